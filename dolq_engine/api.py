@@ -1,0 +1,50 @@
+"""Everything that a plugin needs. Import from here and nowhere else in dolq-engine."""
+
+from dolq_engine.arrays import Array
+from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.errors import DolqError, InputError, LLMError, ParseError
+from dolq_engine.hookspecs import hookimpl
+from dolq_engine.model.functions import FUNCTIONS
+from dolq_engine.model.shapes import Shape
+from dolq_engine.model.systems import Candidate
+from dolq_engine.model.terms import Constant, Term
+from dolq_engine.roles.backend import Backend
+from dolq_engine.roles.context import Context
+from dolq_engine.roles.evaluator import Evaluator
+from dolq_engine.roles.events import Event, Notice, RoundFinished
+from dolq_engine.roles.feedback import Feedback, Finding, Scored, Vote
+from dolq_engine.roles.integrator import Hops, Integrator
+from dolq_engine.roles.optimizer import Optimizer, Problem
+from dolq_engine.roles.proposer import Proposer
+
+__all__ = [
+    "FUNCTIONS",
+    "Array",
+    "Backend",
+    "Candidate",
+    "Constant",
+    "Context",
+    "Dataset",
+    "DolqError",
+    "Evaluator",
+    "Event",
+    "Experiment",
+    "Feedback",
+    "Finding",
+    "Hops",
+    "InputError",
+    "Integrator",
+    "LLMError",
+    "Notice",
+    "Optimizer",
+    "ParseError",
+    "Problem",
+    "Proposer",
+    "RoundFinished",
+    "Scored",
+    "Shape",
+    "Term",
+    "Variable",
+    "Vote",
+    "hookimpl",
+]

@@ -1,0 +1,1 @@
+"""The search: pool, screen, fit, score and evaluate, round after round."""

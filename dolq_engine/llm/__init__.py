@@ -1,0 +1,1 @@
+"""What wraps any LLM backend: budget, retries, validation, record and replay."""

@@ -1,0 +1,1 @@
+"""Terms, equations and systems: what they are, and how they are read and written."""

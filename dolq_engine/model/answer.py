@@ -1,0 +1,110 @@
+"""What a search found and how far to trust it: the body of `result.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["determined", "ambiguous", "inadequate"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Estimate(Part):
+    """A constant with its 95% interval, which is absent if it was fixed or the data leave it open.
+
+    `name` is the user's own, or `coefficient`, or the constant's slot in the shape (`_a`).
+    """
+
+    name: str
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+class Opinion(Part):
+    """One evaluator's vote on a term."""
+
+    evaluator: str
+    vote: Literal["keep", "hold", "remove"]
+    reason: str
+
+
+class TermReport(Part):
+    """`text` is the term with its constants, `shape` without; `reason` is its proposer's.
+
+    `support` is the share of the evidence held by models with this term. `impact` is the factor by
+    which the error grows when the coefficient is zeroed. `vote` is the lowest of the `opinions`.
+    """
+
+    id: str
+    state: str
+    shape: str
+    text: str
+    constants: list[Estimate]
+    origin: str
+    reason: str
+    support: float
+    impact: float | None
+    vote: Literal["keep", "hold", "remove"] | None
+    opinions: list[Opinion]
+
+
+class Alternative(Part):
+    """Another model. `score` is in nats, lower is better; `error` is mean MSE over variance."""
+
+    equations: dict[str, str]
+    size: int
+    score: float
+    error: float
+
+
+class ExperimentFit(Part):
+    """The fitted state at an experiment's first time, and its equations if it has its own."""
+
+    name: str
+    start: dict[str, float]
+    r2: dict[str, float | None]
+    equations: dict[str, str] | None = None
+
+
+class Noise(Part):
+    """A measurement's standard deviation is `hypot(additive, proportional * state)`."""
+
+    additive: float
+    proportional: float
+
+
+class Prediction(Part):
+    """R² on data that the constants were not fitted to; `on` says which, in a few words."""
+
+    on: str
+    r2: dict[str, float | None]
+
+
+class Answer(Part):
+    """`equations` also has the unmeasured states; `r2` has only measured ones (None: constant).
+
+    `derivatives` names the states that are another's rate, as second-order equations have:
+    `{"x_dot": "x"}`. `summary` is the verdict in a plain sentence. `frontier` is the best model of
+    each size. `next_experiment` is the starting state at which the rivals differ most.
+    `failure` says why a run that `stopped` as `failed` could not go on.
+    """
+
+    equations: dict[str, str]
+    r2: dict[str, float | None]
+    verdict: Verdict
+    summary: str
+    score: float
+    terms: list[TermReport]
+    rivals: list[Alternative]
+    frontier: list[Alternative]
+    experiments: list[ExperimentFit]
+    noise: dict[str, Noise]
+    derivatives: dict[str, str] = {}
+    predictions: list[Prediction] = []
+    next_experiment: dict[str, float] | None = None
+    insight: str = ""
+    rounds: int = 0
+    stopped: Literal["finished", "rounds", "time", "tokens", "interrupted", "failed"] = "finished"
+    failure: str | None = None
