@@ -1,0 +1,1 @@
+"""Benchmarks: systems with known equations, data made from them, and a judge of the answers."""

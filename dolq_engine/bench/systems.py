@@ -1,0 +1,63 @@
+"""The suites of systems whose equations are known.
+
+`paper` has the systems of Song, Shin and Lee (arXiv 2605.07323), and `odebench` those of d'Ascoli
+et al. (ODEFormer, ICLR 2024). The descriptions and the other suites are this project's.
+"""
+
+from importlib.resources import files
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+from dolq_engine.arrays import Array
+from dolq_engine.data.dataset import Variable
+from dolq_engine.errors import unknown
+
+SUITES = ("paper", "odebench", "fields-tune", "fields-report", "stress")
+
+
+class System(BaseModel):
+    """`rhs` has the rate of each state, in `t`, `x0`, `x1`, ...
+
+    A method sees the trajectory from the first of the `starts`; the second tests its answer.
+    `description`, `variables` and `time_unit` give the setting, never the equations.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: int
+    name: str
+    rhs: tuple[str, ...]
+    starts: tuple[tuple[float, ...], tuple[float, ...]]
+    t_end: float
+    points: int
+    spacing: Literal["even", "random", "geometric"] = "even"
+    outliers: int = 0
+    description: str = ""
+    variables: tuple[Variable, ...] = ()
+    time_unit: str = ""
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return state_names(len(self.rhs))
+
+    @property
+    def times(self) -> Array:
+        if self.spacing == "geometric":
+            return self.t_end * np.append(0, np.geomspace(1e-4, 1, self.points - 1))
+        if self.spacing == "random":
+            inner = np.sort(np.random.default_rng(self.id).random(self.points - 2))
+            return self.t_end * np.concatenate([[0], inner, [1]])
+        return np.linspace(0, self.t_end, self.points)
+
+
+def state_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(count))
+
+
+def load_suite(name: str) -> list[System]:
+    if name not in SUITES:
+        raise unknown("suite", name, SUITES)
+    rows = files(__package__).joinpath("suites", f"{name}.json").read_bytes()
+    return TypeAdapter(list[System]).validate_json(rows)
