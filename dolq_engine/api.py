@@ -4,11 +4,15 @@ from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.errors import DolqError, InputError, LLMError, ParseError
 from dolq_engine.hookspecs import hookimpl
+from dolq_engine.llm.http import Response, fetch, origin
+from dolq_engine.llm.prompts import render
+from dolq_engine.llm.schemas import object_of, without
+from dolq_engine.llm.text import dig, plain
 from dolq_engine.model.functions import FUNCTIONS
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
-from dolq_engine.roles.backend import Backend
+from dolq_engine.roles.backend import Backend, Reply, Request, TransientError
 from dolq_engine.roles.context import Context
 from dolq_engine.roles.evaluator import Evaluator
 from dolq_engine.roles.events import Event, Notice, RoundFinished
@@ -40,11 +44,22 @@ __all__ = [
     "ParseError",
     "Problem",
     "Proposer",
+    "Reply",
+    "Request",
+    "Response",
     "RoundFinished",
     "Scored",
     "Shape",
     "Term",
+    "TransientError",
     "Variable",
     "Vote",
+    "dig",
+    "fetch",
     "hookimpl",
+    "object_of",
+    "origin",
+    "plain",
+    "render",
+    "without",
 ]

@@ -1,0 +1,150 @@
+"""The one way to an LLM: within the budget, retried, validated and recorded."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from dolq_engine.errors import LLMError
+from dolq_engine.llm.budget import BudgetSpent, Usage, counted, within
+from dolq_engine.llm.record import Exchange, Record
+from dolq_engine.llm.schemas import crashes_ollama, without
+from dolq_engine.llm.settings import Choice, LLMSettings
+from dolq_engine.llm.text import json_object, plain
+from dolq_engine.roles.backend import Backend, Reply, Request, TransientError
+from dolq_engine.roles.events import Event, Notice
+
+__all__ = ["LLM", "BudgetSpent", "Usage", "connect"]
+
+FIRST_WAIT = 0.5  # seconds before a retry; it doubles each time
+LONGEST_WAIT = 60  # rate limits are by the minute, so a longer Retry-After means a closed door
+THINKING_TOKENS = 4000  # extra room for a model that spent its whole limit before it answered
+
+SETUP = """To use an LLM, set up one of these:
+  local:  install Ollama (https://ollama.com), run `ollama serve` and `ollama pull MODEL`, then \
+pass --backend ollama --model MODEL (OLLAMA_HOST if it runs elsewhere)
+  hosted: set OPENAI_API_KEY and pass --backend openai (OPENAI_BASE_URL for another provider)
+Or leave out the LLM options: the default search needs no LLM."""
+
+Role = Literal["proposer", "evaluator"]
+T = TypeVar("T")
+
+
+class LLM:
+    """`usage` and `models` cover replayed replies too. Evaluators may have their own backend."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        max_tokens: int = LLMSettings().max_tokens,
+        record: Path | None = None,
+        emit: Callable[[Event], None] = lambda event: None,
+        evaluator_backend: Backend | None = None,
+    ) -> None:
+        self.usage = Usage()
+        self.models: list[str] = []
+        self._backends = {"proposer": backend, "evaluator": evaluator_backend or backend}
+        self._max_tokens = max_tokens
+        self._record = Record(record)
+        self._emit = emit
+        self._thinks: set[Role] = set()
+
+    def check(self) -> None:
+        """Make sure of the servers and models, unless the record may answer in their place."""
+        if not self._record.replaying:
+            for backend in {id(b): b for b in self._backends.values()}.values():
+                self._persist(backend.check, most_retries=2)
+
+    def ask(
+        self, request: Request, role: Role = "proposer", salvage: bool = True
+    ) -> dict[str, Any]:
+        """The reply's JSON object, which is empty if two tries gave none.
+
+        Servers may ignore the schema, so trust nothing in it. With `salvage`, a reply that was cut
+        off gives the part that arrived. Raises `BudgetSpent`, or `LLMError` if the server fails.
+        """
+        request = replace(request, schema=without(request.schema, crashes_ollama))
+        for _ in range(2):
+            reply = self._reply(request, role)
+            if reply.ending == "refused":
+                self._warn(f"The LLM refused the {request.name}'s request: {plain(reply.text)}")
+                return {}
+            if answer := json_object(reply.text, salvage):
+                return answer
+            if reply.ending == "cut" and "{" not in reply.text.rpartition("</think>")[2]:
+                self._thinks.add(role)
+        self._warn(f"The LLM gave the {request.name} no usable reply in two tries.")
+        return {}
+
+    def _reply(self, request: Request, role: Role) -> Reply:
+        exchange = self._record.replay(request) or self._exchange(request, role)
+        self.usage.add(exchange.reply)
+        if exchange.model not in self.models:
+            self.models.append(exchange.model)
+        return exchange.reply
+
+    def _exchange(self, request: Request, role: Role) -> Exchange:
+        backend = self._backends[role]
+        request = replace(
+            request,
+            max_tokens=request.max_tokens + THINKING_TOKENS * (role in self._thinks),
+            seed=request.seed + self.usage.calls,  # so that asking again gets another answer
+        )
+        request = within(self._max_tokens, self.usage, request)
+        reply = counted(self._persist(lambda: backend.complete(request)), request)
+        exchange = Exchange(model=backend.model, request=request, reply=reply)
+        self._record.add(exchange)
+        return exchange
+
+    def _persist(self, attempt: Callable[[], T], most_retries: int = 10) -> T:
+        tries = 0
+        while True:
+            try:
+                return attempt()
+            except TransientError as error:
+                wait = FIRST_WAIT * 2**tries if error.wait is None else error.wait
+                tries += 1
+                if wait > LONGEST_WAIT:
+                    raise LLMError(f"{error} It asks for a wait of {wait:.0f} s.") from None
+                if tries > min(error.retries, most_retries):
+                    raise LLMError(f"{error} Gave up after {tries} tries.") from None
+                if wait > 2:
+                    self._warn(f"{error} Trying again in {wait:.0f} s.")
+                time.sleep(wait)
+
+    def _warn(self, text: str) -> None:
+        self._emit(Notice(text=text, level="warning"))
+
+
+def connect(
+    settings: LLMSettings,
+    make_backend: Callable[..., Backend],
+    record: Path | None = None,
+    emit: Callable[[Event], None] = lambda event: None,
+) -> LLM:
+    """The LLM that `settings` ask for, checked. Replies already in the file `record` come first."""
+    name = settings.backend or ("openai" if os.environ.get("OPENAI_API_KEY") else "ollama")
+    options = _options(settings)
+    if "model" not in options and (model := os.environ.get("DOLQ_MODEL")):
+        options["model"] = model
+    backend = make_backend(name, **options)
+    emit(Notice(text=f"LLM: {backend.label} ({name} backend)."))
+    second = None
+    if other := settings.evaluator_llm:
+        other_name = other.backend or name
+        second = make_backend(
+            other_name, **(options if other_name == name else {}) | _options(other)
+        )
+        emit(Notice(text=f"LLM for evaluators: {second.label} ({other_name} backend)."))
+    llm = LLM(backend, settings.max_tokens, record, emit, second)
+    try:
+        llm.check()
+    except LLMError as error:
+        raise LLMError(f"{error}\n{SETUP}") from None
+    return llm
+
+
+def _options(choice: Choice) -> dict[str, Any]:
+    return choice.model_dump(include={"model", "base_url"}, exclude_none=True)

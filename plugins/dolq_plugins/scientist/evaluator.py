@@ -1,0 +1,103 @@
+"""The Scientist."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from dolq_engine.api import Candidate, Context, Evaluator, Finding, Request, Term, plain, render
+from dolq_plugins.scientist import grades
+
+TEMPLATES = Path(__file__).parent
+MOST_RIVALS = 3
+MOST_TERMS = 24  # in one request; the rest wait for the next round
+TOKENS_A_GRADE = 60  # with its id, its reason and its JSON
+TOKENS_FOR_INSIGHT = 120
+PAPER_TEMPERATURE = 0.6
+
+# A term's id, whether its coefficient is positive, and whether the data leave it in dispute.
+Evidence = tuple[str, bool, bool]
+
+
+@dataclass
+class Memory:
+    """`rng` is the Scientist's own, so that asking an LLM does not disturb the search."""
+
+    rng: np.random.Generator
+    graded: dict[Evidence, Finding] = field(default_factory=dict)
+
+
+class Scientist(Evaluator):
+    """An LLM grades terms good, neutral or bad for the system, and rewrites the insight."""
+
+    # Odds of e² = 7 to 1: enough to settle what the data leave open, and no more.
+    sway: ClassVar[float] = 2.0
+    uses_llm: ClassVar[bool] = True
+
+    style: Literal["default", "paper"] = Field("default", description="`paper`: as published.")
+    votes: int = Field(1, ge=1, le=9, description="How often to ask, in shuffled order.")
+    temperature: float | None = Field(None, ge=0, le=2, description="By default the server's.")
+
+    def evaluate(self, candidate: Candidate, context: Context) -> Iterable[Finding]:
+        if "scientist" not in context.memory:
+            context.memory["scientist"] = Memory(context.rng.spawn(1)[0])
+        memory: Memory = context.memory["scientist"]
+        if self.style == "paper":
+            return list(grades.rationed(self._grade(candidate.terms, [candidate], context, memory)))
+        others = [s.candidate for s in context.feedback.rivals]
+        others = [other for other in others if other.structure != candidate.structure]
+        models = [candidate, *others[:MOST_RIVALS]]
+        terms = {term.id: term for model in reversed(models) for term in model.terms}
+        agreed = set.intersection(*({term.id for term in model.terms} for model in models))
+        evidence = {id: (id, term.coefficient > 0, id not in agreed) for id, term in terms.items()}
+        for id in agreed:  # the end of a dispute is no reason to ask again
+            if disputed := memory.graded.get((*evidence[id][:2], True)):
+                memory.graded[evidence[id]] = disputed
+        new = [term for id, term in terms.items() if evidence[id] not in memory.graded]
+        new.sort(key=lambda term: (term.id in agreed, term.id))
+        for finding in self._grade(new[:MOST_TERMS], models, context, memory):
+            memory.graded[evidence[finding.term.id]] = finding
+        return [
+            replace(memory.graded[evidence[id]], term=term)
+            for id, term in terms.items()
+            if evidence[id] in memory.graded
+        ]
+
+    def _grade(
+        self, terms: Sequence[Term], models: list[Candidate], context: Context, memory: Memory
+    ) -> list[Finding]:
+        if not terms:
+            return []
+        answers = [self._ask(terms, models, context, memory) for _ in range(self.votes)]
+        insights = (plain(a.get("insight"), 2 * grades.LONGEST_INSIGHT) for a in answers)
+        context.feedback.insight = next(filter(None, insights), context.feedback.insight)
+        return [finding for term in terms if (finding := grades.tally(term, answers))]
+
+    def _ask(
+        self, terms: Sequence[Term], models: list[Candidate], context: Context, memory: Memory
+    ) -> dict[str, Any]:
+        """One vote. Models favour what comes first, so the order is left to chance."""
+        assert context.llm is not None
+        paper = self.style == "paper"
+        terms = [terms[i] for i in memory.rng.permutation(len(terms))]
+        prompt = render(
+            TEMPLATES / "prompt.jinja",
+            paper=paper,
+            data=context.data,
+            feedback=context.feedback,
+            models=[models[i] for i in memory.rng.permutation(len(models))],
+            terms=terms,
+        )
+        request = Request(
+            "scientist",
+            render(TEMPLATES / "system.jinja", paper=paper, most_good=grades.PAPER_MOST_GOOD),
+            prompt,
+            grades.schema(terms),
+            TOKENS_A_GRADE * len(terms) + TOKENS_FOR_INSIGHT,
+            PAPER_TEMPERATURE if paper and self.temperature is None else self.temperature,
+            int(memory.rng.integers(2**30)),
+        )
+        return context.llm.ask(request, "evaluator", salvage=not paper)
