@@ -1,5 +1,6 @@
 """Reference solutions. They use SciPy alone, so that no plugin under test judges itself."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -44,7 +45,7 @@ def solve(rhs: Sequence[str], start: Sequence[float], times: Array) -> Array:
 
     failed = np.full((len(times), len(rhs)), np.nan)
     try:
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             span = (times[0], times[-1])
             solution = solve_ivp(guarded, span, start, "LSODA", times, rtol=1e-10, atol=1e-12)
     except FloatingPointError:
