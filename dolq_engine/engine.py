@@ -1,0 +1,139 @@
+"""One run, from a data set and settings to a result."""
+
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.discovery.given import fit_given
+from dolq_engine.discovery.loop import search
+from dolq_engine.errors import DolqError, LLMError
+from dolq_engine.llm.client import LLM, connect
+from dolq_engine.privacy import public_command, public_settings
+from dolq_engine.registry import Registry
+from dolq_engine.registry.casting import assemble
+from dolq_engine.roles.backend import Backend, Reply, Request
+from dolq_engine.roles.context import Context
+from dolq_engine.roles.events import Event, RoundFinished
+from dolq_engine.runs.folder import RESULT, Folder, Manifest
+from dolq_engine.runs.result import LLMUse, Result, RunInfo
+from dolq_engine.settings import Settings
+
+Observer = Callable[[Event], None]
+
+LIBRARIES = ("numpy", "scipy", "sympy")
+
+
+def ignore(event: Event) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a run needs, on any machine. If `offline`, only recorded LLM replies are used."""
+
+    data: Dataset
+    settings: Settings
+    test: Dataset | None = None
+    command: str = ""
+    offline: bool = False
+
+    def manifest(self, registry: Registry) -> Manifest:
+        versions = {name: version(name) for name in LIBRARIES}
+        return Manifest(
+            command=public_command(self.command, self.settings),
+            versions=registry.versions() | versions | {"python": platform.python_version()},
+            settings=public_settings(self.settings),
+        )
+
+
+def run(
+    dataset: Dataset,
+    settings: Settings,
+    test: Dataset | None = None,
+    observe: Observer = ignore,
+    command: str = "",
+) -> Result:
+    """Search, or fit `settings.equations`. A folder is kept only if `settings.out` names one."""
+    job = Job(dataset, settings, test, command)
+    registry = Registry(settings.plugin, settings.prefer)
+    if settings.out is None:
+        return play(job, registry, None, observe)
+    folder = Folder(settings.out)
+    folder.create(job.manifest(registry), dataset, test)
+    try:
+        return play_in(folder, job, registry, observe)
+    except DolqError:
+        folder.discard_if_idle()
+        raise
+
+
+def play_in(
+    folder: Folder, job: Job, registry: Registry, observe: Observer = ignore, report: bool = True
+) -> Result:
+    """Play the run from its start, with the replies that `folder` holds, and keep it there."""
+
+    def note(event: Event) -> None:
+        folder.journal.add(event)
+        observe(event)
+
+    with folder.locked():
+        result = play(job, registry, folder.record, note)
+        folder.write(result.files() if report else {RESULT: result.to_json()})
+    return result
+
+
+def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:
+    started = time.monotonic()
+    settings = job.settings
+    rounds: list[RoundFinished] = []
+
+    def emit(event: Event) -> None:
+        if isinstance(event, RoundFinished):
+            rounds.append(event)
+        observe(event)
+        registry.emit(event)
+
+    def make_backend(name: str, **overrides: Any) -> Backend:
+        return registry.create(Backend, name, settings.options.get(name, {}) | overrides)
+
+    # The matrices are small: more threads only wait for each other, and alter the last digits.
+    with registry.blaming(), threadpool_limits(1):
+        team = assemble(settings, registry)
+        llm = None
+        if team.uses_llm and job.offline:
+            llm = LLM(_NoServer(), settings.max_tokens, record, emit)
+        elif team.uses_llm:
+            llm = connect(settings, make_backend, record, emit)
+        rng = np.random.default_rng(settings.seed)
+        context = Context(job.data, team.integrator, settings.knowledge, llm, emit, rng)
+        if settings.equations:
+            answer = fit_given(settings.equations, settings, team, context, job.test)
+        else:
+            answer = search(settings, team, context, job.test)
+    about = job.manifest(registry).model_dump(include={"settings", "versions", "command"})
+    seconds = time.monotonic() - started
+    return Result(answer, job.data, RunInfo(**about, seconds=seconds, llm=_use(llm), rounds=rounds))
+
+
+class _NoServer(Backend):
+    def complete(self, request: Request) -> Reply:
+        raise LLMError("The record holds no more replies, and a replay asks no server.")
+
+
+def _use(llm: LLM | None) -> LLMUse:
+    if llm is None:
+        return LLMUse()
+    return LLMUse(
+        calls=llm.usage.calls,
+        input_tokens=llm.usage.input_tokens,
+        output_tokens=llm.usage.output_tokens,
+        models=llm.models,
+    )

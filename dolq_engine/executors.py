@@ -1,0 +1,68 @@
+"""Where the problems of a batch are solved: on this machine's cores or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, contextmanager
+
+from dolq_engine.errors import DolqError, InputError
+
+CONNECT_SECONDS = 10
+# Set before a worker imports NumPy, so that it never starts a BLAS thread for every core.
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def executor(
+    jobs: int | None = None, scheduler: str | None = None
+) -> AbstractContextManager[Executor]:
+    """`jobs` processes, by default one a core, or the workers of a Dask `scheduler`.
+
+    Work that is unfinished when the block ends is dropped.
+    """
+    return _cluster(scheduler) if scheduler else _processes(jobs)
+
+
+@contextmanager
+def _processes(jobs: int | None) -> Iterator[Executor]:
+    # Unlike the standard pool, loky's does not run the user's script again in each worker.
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it: an orphan would go on spending tokens."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. In the dolq-engine checkout, run: pip install '.[dask]'"
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DolqError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`."
+        ) from None
+    with client:
+        yield client.get_executor(pure=False)

@@ -1,0 +1,1 @@
+"""Runs on disk: the folder, its journal and the result."""

@@ -1,0 +1,89 @@
+"""Every setting of a run. A flag, a key of `dolq.toml` and a keyword in Python share one name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_origin
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveInt,
+    model_validator,
+)
+
+from dolq_engine.data.layout import Layout
+from dolq_engine.discovery.settings import SearchSettings
+from dolq_engine.llm.settings import LLMSettings
+from dolq_engine.registry.sources import PluginFile
+from dolq_engine.validation import validate
+
+PAPER = {
+    "method": "rates",
+    "iterations": 100,
+    "patience": 100,
+    "proposer": ["llm"],
+    "optimizer": "de",
+    "options": {"de": {"polish": True}, "llm": {"style": "paper"}, "scientist": {"style": "paper"}},
+}
+
+Plugin = Annotated[
+    PluginFile, PlainValidator(PluginFile.read), PlainSerializer(lambda file: str(file.path))
+]
+
+
+class Settings(Layout, LLMSettings, SearchSettings):
+    """A table under a name that is no setting holds the options of the component of that name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    data: tuple[Path, ...] = Field((), description="The files of measurements.")
+    example: str | None = Field(None, description="A built-in system, in place of `data`.")
+    describe: str = Field("", description="A few sentences about the system.")
+    test: tuple[Path, ...] = Field((), description="Files that are predicted and never fitted.")
+    equations: dict[str, str] = Field({}, description="For `fit`: the rate of each state.")
+
+    proposer: tuple[str, ...] = Field((), description="By default `library`, and `llm` if asked.")
+    optimizer: str = Field("hybrid", description="What fits the constants.")
+    evaluator: tuple[str, ...] = Field((), description="Evaluators beside the default ones.")
+    without: tuple[str, ...] = Field((), description="Default evaluators to leave out.")
+    integrator: str = Field("casadi", description="What simulates the equations.")
+    preset: Literal["paper"] | None = Field(None, description="`paper` is the published method.")
+    plugin: tuple[Plugin, ...] = Field((), description="Python files to load as plugins.")
+    prefer: tuple[str, ...] = Field((), description="Packages or files that win a name clash.")
+    options: dict[str, dict[str, Any]] = Field({}, description="Options, by component name.")
+
+    repeats: PositiveInt = Field(1, description="Run this many seeds, counting up from `seed`.")
+    jobs: PositiveInt | None = Field(None, description="Problems at once. By default one a core.")
+    scheduler: str | None = Field(None, description="A Dask scheduler to run the problems on.")
+    out: Path | None = Field(None, description="The run folder, which must be new or empty.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _loosely(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for key, value in given.items():
+            key = key if isinstance(value, Mapping) else key.replace("-", "_")
+            field = cls.model_fields.get(key)
+            if field is None and isinstance(value, Mapping):
+                key, value = "options", {key: value}
+            elif field and get_origin(field.annotation) is tuple:
+                value = [value] if isinstance(value, str | int | Path) else value
+            values = merge(values, {key: value})
+        return merge(PAPER, values) if values.get("preset") == "paper" else values
+
+
+def configure(*layers: Mapping[str, Any]) -> Settings:
+    """Checked settings from loose values; later layers win. Raises `InputError`."""
+    return validate(Settings, merge(*layers))
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key, and anything else is replaced."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both else value
+    return merged
