@@ -1,0 +1,90 @@
+"""Joining files, keeping some rows, and giving each variable of a long layout its own column."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dolq_engine.data.layout import Layout
+from dolq_engine.data.limits import check_shape
+from dolq_engine.data.names import distinct, find, is_unnamed, listed
+from dolq_engine.data.table import SOURCE, Table, label
+from dolq_engine.errors import InputError, unknown
+
+
+def join(tables: Sequence[Table], layout: Layout) -> Table:
+    """One table, in which columns of the same heading line up whatever their order."""
+    first = tables[0]
+    sources: list[str] = []
+    for table in tables:
+        sources.append(distinct(Path(table.name).stem, sources))
+    frames = [table.frame.assign(**{SOURCE: n}) for n, table in enumerate(tables)]
+    if len(tables) == 1:
+        return replace(first, frame=frames[0], sources=tuple(sources))
+    joined = Table(listed([table.name for table in tables], 3), None, sources=tuple(sources))
+    for table in tables:
+        _check_alike(first, table, layout)
+        joined.units |= table.units
+        joined.flaws |= table.flaws
+        joined.dates |= table.dates
+        joined.clocks |= table.clocks
+        joined.notes += [f"{table.name}: {note}" for note in table.notes]
+    check_shape(joined.name, sum(map(len, frames)), len({c for frame in frames for c in frame}) - 1)
+    joined.frame = pd.concat(frames)
+    return joined
+
+
+def _check_alike(first: Table, other: Table, layout: Layout) -> None:
+    own = [
+        f"{column} is only in {table.name}"
+        for table, rest in ((first, other), (other, first))
+        for column in table.columns
+        if column not in rest.frame and not table.is_label(column) and table.varies(column)
+        if not is_unnamed(column) and column not in layout.ignore
+    ]
+    if own and not layout.state:
+        raise InputError(
+            f"The tables have different columns: {listed(own, 4)}. "
+            "Head them alike, or choose the columns with --state."
+        )
+    for column in set(first.columns) & set(other.columns):
+        kinds = [table.unit(column) or table.is_dated(column) for table in (first, other)]
+        if kinds[0] != kinds[1] and (all(kinds) or True in kinds):
+            raise InputError(
+                f"Column {column!r} has different units in {first.name} and {other.name}. "
+                "Convert one of them."
+            )
+
+
+def keep_where(table: Table, layout: Layout) -> None:
+    for flag, wanted in layout.where.items():
+        column = find(flag, table.columns)
+        cells = table.frame[column]
+        present = {label(value): value for value in cells.dropna().unique()}
+        kept = []
+        for value in wanted if isinstance(wanted, tuple) else (wanted,):
+            spellings = [label(value), label(float(pd.to_numeric(value, errors="coerce")))]
+            found = [present[spelling] for spelling in spellings if spelling in present]
+            if not found:
+                raise unknown(f"value of {column}", spellings[0], present)
+            kept.append(found[0])
+        reason = f"where {column} is not {' or '.join(map(label, kept))}"
+        table.drop(~cells.isin(kept).to_numpy(), reason)
+
+
+def spread(table: Table, names: str, values: str) -> list[str]:
+    """Make a column for each name. Rows of one time are merged later, as replicates are."""
+    table.drop(table.frame[names].isna().to_numpy(), f"without a {names}")
+    codes, found = pd.factorize(table.frame[names])
+    check_shape(f"{table.name}, with a column for each {names},", len(codes), len(found))
+    numbers = table.numbers(values)
+    frame = table.frame.drop(columns=[names, values])
+    columns: dict[str, object] = {}
+    for code, name in enumerate(found):
+        heading = distinct(label(name), {*frame.columns, *columns})
+        columns[heading] = np.where(codes == code, numbers, np.nan)
+        table.units[heading] = table.unit(heading) or table.unit(values)
+    table.frame = pd.concat([frame, pd.DataFrame(columns, index=frame.index)], axis=1)
+    return list(columns)

@@ -1,0 +1,85 @@
+"""Which columns are states and which are inputs."""
+
+import numpy as np
+
+from dolq_engine.arrays import Array, Indices
+from dolq_engine.data.groups import is_id
+from dolq_engine.data.names import find, identifier, identifiers, is_time, is_unnamed, listed
+from dolq_engine.data.rates import find_rates
+from dolq_engine.data.table import Table
+from dolq_engine.data.timeline import is_index
+from dolq_engine.errors import InputError
+
+# A setting such as a heater's power changes in few rows, and then by much of its range.
+_RARELY = 0.05
+_JUMP = 0.3
+
+# A column, and the name that the user gave it, if any.
+Choice = tuple[str, str | None]
+
+
+def choose(flag: str, columns: list[str]) -> Choice:
+    """Read `COLUMN` or `NAME=COLUMN`."""
+    name, equals, column = flag.partition("=")
+    if flag in columns or not equals or not name.strip():
+        return find(flag, columns), None
+    return find(column.strip(), columns), identifier(name.strip())
+
+
+def name_variables(states: list[Choice], inputs: list[Choice]) -> list[dict[str, list[str]]]:
+    """The states and the inputs by name. Columns under one name are experiments side by side."""
+    bare = [column for column, name in states if name is None and is_unnamed(column)]
+    numbered = {column: f"x{n}" for n, column in enumerate(bare)}
+    states = [(column, name or numbered.get(column)) for column, name in states]
+    choices = [*states, *inputs]
+    names = identifiers(
+        [column for column, name in choices if name is None], {name for _, name in choices if name}
+    )
+    roles: list[dict[str, list[str]]] = [{}, {}]
+    for role, chosen in zip(roles, (states, inputs), strict=True):
+        for column, name in dict.fromkeys(chosen):
+            role.setdefault(name or names[column], []).append(column)
+    if both := roles[0].keys() & roles[1].keys():
+        raise InputError(f"{listed(both)} cannot be both a --state and an --input. Choose one.")
+    return roles
+
+
+def measurements(table: Table, free: list[str], time: str, runs: list[Indices]) -> list[str]:
+    """The `free` columns that could be states. The notes say why each other one is not."""
+    frame = table.frame
+
+    def is_condition(column: str) -> bool:
+        return not any(_varies(table.numbers(column)[rows]) for rows in runs)
+
+    constant = "To use one, give --input or --state."
+    reasons = [
+        (lambda c: frame[c].isna().all() and is_unnamed(c), "", ""),
+        (lambda c: frame[c].isna().all(), "as empty", ""),
+        (lambda c: table.is_dated(c) or is_time(c), "as other times", ""),
+        (lambda c: is_id(table, c) or is_index(table, c), "as row numbers or ids", ""),
+        (table.is_label, "as text", ""),
+        (lambda c: not _varies(table.numbers(c)), "as constant", constant),
+        (is_condition, "as constant within each experiment", constant),
+    ]
+    for test, reason, advice in reasons:
+        unfit = dict.fromkeys(filter(test, free))
+        table.leave_out(list(unfit) if reason else [], reason, advice)
+        free = [column for column in free if column not in unfit]
+    longest = max(runs, key=len)
+    rates = find_rates(table.numbers(time)[longest], {c: table.numbers(c)[longest] for c in free})
+    table.leave_out(rates, "as rates of other columns", "To use one, give --state.")
+    return [column for column in free if column not in rates]
+
+
+def switches(values: Array) -> bool:
+    """Whether a column jumps between levels, as no solution of a differential equation does."""
+    values = values[~np.isnan(values)]
+    jumps = np.abs(np.diff(values))
+    jumps = jumps[jumps > 0]
+    return 0 < len(jumps) <= _RARELY * len(values) and bool(
+        np.median(jumps) >= _JUMP * np.ptp(values)
+    )
+
+
+def _varies(values: Array) -> bool:
+    return bool(np.fmax.reduce(values) > np.fmin.reduce(values))

@@ -1,0 +1,48 @@
+"""A dataset as JSON, exactly: every number comes back bit for bit, and NaN is `null`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pydantic_core
+
+from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.errors import InputError
+
+
+def to_json(dataset: Dataset) -> str:
+    """Each experiment's states and inputs are stored as one list for each variable."""
+    experiments = [
+        {
+            "name": experiment.name,
+            "times": experiment.times.tolist(),
+            "states": experiment.states.T.tolist(),
+            "inputs": experiment.inputs.T.tolist(),
+        }
+        for experiment in dataset.experiments
+    ]
+    fields = {**vars(dataset), "experiments": experiments}
+    return pydantic_core.to_json(fields, inf_nan_mode="null").decode()
+
+
+def from_json(text: str | bytes) -> Dataset:
+    try:
+        fields = pydantic_core.from_json(text)
+        dataset = Dataset(**fields)
+        return replace(
+            dataset,
+            time=Variable(**fields["time"]),
+            states=tuple(Variable(**state) for state in fields["states"]),
+            inputs=tuple(Variable(**variable) for variable in fields["inputs"]),
+            experiments=tuple(_experiment(stored, dataset) for stored in fields["experiments"]),
+            notes=tuple(dataset.notes),
+        )
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"The stored data are damaged: {error}.") from None
+
+
+def _experiment(stored: dict[str, Any], dataset: Dataset) -> Experiment:
+    times = np.array(stored["times"], dtype=float)
+    states = np.array(stored["states"], dtype=float).reshape(len(dataset.states), len(times))
+    inputs = np.array(stored["inputs"], dtype=float).reshape(len(dataset.inputs), len(times))
+    return Experiment(stored["name"], times, states.T.copy(), inputs.T.copy())

@@ -1,0 +1,77 @@
+"""A table with named and typed columns, before any column has a role."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from dolq_engine.arrays import Array, Mask
+from dolq_engine.data.names import counted, listed, split_unit
+from dolq_engine.errors import InputError
+
+# The column that numbers the file which each row came from. No heading is empty.
+SOURCE = ""
+
+
+@dataclass
+class Table:
+    """Each column of `frame` holds floats or labels, and its index holds line numbers.
+
+    Columns of `dates` and of `clocks` are in seconds. `flaws` says why a column cannot be read as
+    numbers, which matters only if it is used. `sources` names the files.
+    """
+
+    name: str
+    frame: Any
+    units: dict[str, str] = field(default_factory=dict)
+    dates: set[str] = field(default_factory=set)
+    clocks: set[str] = field(default_factory=set)
+    flaws: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    sources: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in self.frame.columns if column != SOURCE]
+
+    def unit(self, column: str) -> str:
+        return self.units.get(column) or split_unit(column)[1]
+
+    def is_dated(self, column: str) -> bool:
+        return column in self.dates or column in self.clocks
+
+    def is_label(self, column: str) -> bool:
+        return column not in self.flaws and not pd.api.types.is_float_dtype(self.frame[column])
+
+    def varies(self, column: str) -> bool:
+        cells = self.frame[column].dropna()
+        return len(cells) > 0 and bool((cells != cells.iloc[0]).any())
+
+    def numbers(self, column: str) -> Array:
+        if column in self.flaws:
+            raise InputError(self.flaws[column])
+        if self.is_label(column):
+            raise InputError(
+                f"Column {column!r} of {self.name} holds text, not numbers "
+                f"({listed(map(repr, self.frame[column].dropna().unique()), 3)}). "
+                "Text can serve in --group, --where or --names."
+            )
+        values: Array = self.frame[column].to_numpy()
+        return values
+
+    def drop(self, rows: Mask, reason: str) -> None:
+        """Leave rows out, and say so."""
+        if rows.any():
+            lines = f" (line {listed(self.frame.index[rows], 5)})" if rows.sum() <= 5 else ""
+            self.notes.append(f"Left out {counted(int(rows.sum()), 'row')} {reason}{lines}.")
+            self.frame = self.frame[~rows]
+
+    def leave_out(self, columns: list[str], reason: str, advice: str = "") -> None:
+        """Say that columns have no role."""
+        if columns:
+            self.notes.append(f"Left out {reason}: {listed(columns)}. {advice}".strip())
+
+
+def label(value: object) -> str:
+    """A cell as the name of a group or a variable: 2.0 is `2`."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,147 @@
+"""Which column is time, and each row's time as a number."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.data.dates import SECONDS, fitting_unit, past_midnight
+from dolq_engine.data.layout import Layout
+from dolq_engine.data.names import (
+    distinct,
+    find,
+    hints_at_time,
+    is_span,
+    is_time,
+    is_unnamed,
+    listed,
+    words,
+)
+from dolq_engine.data.table import SOURCE, Table
+from dolq_engine.errors import InputError
+
+_INDEX_WORDS = {"index", "idx", "row", "rownames", "id", "no", "nr", "number", "obs", "frame"}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The table's `column` holds each row's time as a number. It was made from those in `used`."""
+
+    column: str
+    unit: str
+    used: tuple[str, ...]
+
+
+def find_timeline(table: Table, layout: Layout, free: list[str], unit: str) -> Timeline:
+    """Choose among the `free` columns, and drop rows without a time. Dates become `unit`s."""
+    if layout.step is not None:
+        if layout.time is not None:
+            raise InputError("--time and --step both give the times. Use one of them.")
+        return _from_step(table, layout)
+    used = [find(layout.time, table.columns)] if layout.time else _infer(table, free)
+    column = used[0]
+    table.frame[column] = sum(map(table.numbers, used))
+    table.drop(np.isnan(table.numbers(column)), "without a time")
+    if not table.is_dated(column) or table.frame.empty:
+        spans = [word for word in words(column)[1:] if is_span(word)]
+        return Timeline(column, table.unit(column) or "".join(spans[:1]), (column,))
+    by_file = table.frame.groupby(SOURCE)[column]
+    if column in table.clocks:
+        table.frame[column] = by_file.transform(lambda cells: past_midnight(cells.to_numpy()))
+    start = table.frame.groupby(SOURCE)[column].transform("min")
+    # Seconds since 1970 are exact only to the microsecond.
+    seconds = (table.frame[column] - start).round(6)
+    unit = unit or fitting_unit(seconds.to_numpy())
+    if unit not in SECONDS:
+        raise InputError(f"Dates cannot be counted in {unit!r}. Choices: {listed(SECONDS)}.")
+    table.frame[column] = seconds / SECONDS[unit]
+    table.notes.append(f"Time is in {unit} since the first {' and '.join(used)}.")
+    return Timeline(column, unit, tuple(used))
+
+
+def is_index(table: Table, column: str) -> bool:
+    """Whether a column only numbers the rows: by ones from the start, or under such a heading."""
+    if table.is_label(column) or column in table.flaws or table.is_dated(column):
+        return False
+    values = table.numbers(column)
+    steps = _steps(table, values)
+    if not (steps > 0).all() or (values % 1).any():
+        return False
+    counts = values[0] in (0, 1) and bool((steps == 1).all())
+    return counts or is_unnamed(column) or set(words(column)) <= _INDEX_WORDS
+
+
+def _steps(table: Table, values: Array) -> Array:
+    """The changes from row to row within each file."""
+    steps: Array = np.diff(values)[np.diff(table.frame[SOURCE]) == 0]
+    return steps[~np.isnan(steps)]
+
+
+def _infer(table: Table, free: list[str]) -> list[str]:
+    """One column, or a date and a clock time that belong together."""
+    usable = [c for c in free if not table.is_label(c) and table.varies(c)]
+    dates = [c for c in usable if c in table.dates]
+    clocks = [c for c in usable if c in table.clocks]
+    named = [c for c in usable if is_time(c) and not table.is_dated(c)]
+    hinted = [c for c in usable if hints_at_time(c) and not table.is_dated(c) and _runs(table, c)]
+    if not named and len(dates) == len(clocks) == 1:
+        # A full timestamp already holds the clock time.
+        return dates if (table.numbers(dates[0]) % SECONDS["d"] > 0).any() else dates + clocks
+    for candidates in (named, dates + clocks, hinted):
+        if len(candidates) > 1 and not _agree(table, candidates):
+            raise InputError(
+                f"{table.name} has several columns that could be time: {listed(candidates)}. "
+                "Choose with --time COLUMN."
+            )
+        if candidates:
+            return candidates[:1]
+    first = next((c for c in usable if not is_index(table, c)), None)
+    if first and first not in table.flaws:
+        steps = _steps(table, table.numbers(first))
+        if len(steps) and steps.min() > 0.99 * steps.max() > 0:
+            table.notes.append(f"Took {first} for time, as it rises in even steps.")
+            return [first]
+    raise InputError(
+        f"{table.name} has no column that is plainly time. Its columns are {listed(table.columns)}."
+        " Name one with --time COLUMN, or give the time between rows with --step SIZE."
+    )
+
+
+def _runs(table: Table, column: str) -> bool:
+    """Whether a column behaves as time does. A plain `Year` may come in any order."""
+    if column in table.flaws or all(is_span(w) and len(w) > 3 for w in words(column)):
+        return True
+    steps = _steps(table, table.numbers(column))
+    if words(column) == ["t"] and not is_span(table.unit(column)):
+        # A temperature may rise throughout too, but not from zero or in even steps.
+        forward = steps[steps > 0]
+        if (
+            np.nanmin(table.numbers(column)) != 0
+            and len(forward)
+            and np.ptp(forward) > 0.01 * forward.max()
+        ):
+            return False
+    return max((steps > 0).sum(), (steps < 0).sum()) >= 0.75 * (steps != 0).sum() > 0
+
+
+def _agree(table: Table, columns: list[str]) -> bool:
+    """Whether the columns are copies of one another, as when each series has its own time."""
+    first, *others = (table.frame[column] for column in columns)
+    return all(first.equals(other) for other in others)
+
+
+def _from_step(table: Table, layout: Layout) -> Timeline:
+    used: tuple[str, ...] = ()
+    try:
+        steps = [float(layout.step or 0)]
+    except ValueError:
+        used = (find(str(layout.step), table.columns),)
+        values = table.numbers(used[0])
+        steps = np.unique(values[~np.isnan(values)]).tolist()
+    if len(steps) != 1 or not 0 < steps[0] < math.inf:
+        raise InputError(f"--step needs one positive number, not {listed(steps, 3) or 'none'}.")
+    keys = [find(c, table.columns) for c in (*layout.group, layout.names) if c is not None]
+    column = distinct(f"every {steps[0]:g}", table.columns)
+    table.frame[column] = steps[0] * table.frame.groupby([SOURCE, *keys], dropna=False).cumcount()
+    return Timeline(column, table.unit(used[0]) if used else "", (column, *used))
