@@ -1,0 +1,134 @@
+"""The layout of a formula, which all styles share: order, signs, fractions and brackets."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy
+
+from dolq_engine.model.language import parse_expression
+from dolq_engine.report.styles import Signed, Style
+
+_SPELLINGS = {"atan": "arctan", "Abs": "abs", "Min": "min", "Max": "max"}
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Each decimal number is a symbol in `expression`, so that SymPy leaves it where it stands."""
+
+    expression: sympy.Expr
+    decimals: dict[str, float]
+
+    @staticmethod
+    def read(text: str, variables: Collection[str]) -> "Formula":
+        decimals: dict[str, float] = {}
+        return Formula(parse_expression(text, variables, decimals), decimals)
+
+    def as_sympy(self) -> sympy.Expr:
+        """With its numbers and plain symbols, which `subs({"x": 1})` matches."""
+
+        def rebuild(part: sympy.Expr) -> sympy.Expr:
+            if part.is_Symbol:
+                value = self.decimals.get(part.name)
+                return sympy.Symbol(part.name) if value is None else sympy.Float(value)
+            if not part.args:
+                return part
+            # SymPy would take a factor that overflows out of `exp(1900.5 - t)`.
+            parts = [rebuild(argument) for argument in part.args]
+            if part.is_Mul and part.has(sympy.exp):
+                number = sympy.Mul(*(p for p in parts if p.is_Number))
+                rest = [p for p in parts if not p.is_Number]
+                return sympy.Mul(*(rest if number == 1 else [number, *rest]), evaluate=False)
+            return part.func(*parts, evaluate=part.is_Add or part.is_Mul or part.is_Pow)
+
+        return rebuild(self.expression)
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes one formula. A name in `derivatives` is written as the rate of another."""
+
+    formula: Formula
+    style: Style
+    numeral: Callable[[float], str]
+    derivatives: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return self._write(self.formula.expression)
+
+    def terms(self, expression: sympy.Expr) -> Signed:
+        """Simple terms first, but led by a positive one: `t - 1900`."""
+        parts = sorted(sympy.Add.make_args(expression), key=self._complexity)
+        lead = next((part for part in parts if not _negative(part)), parts[0])
+        parts.sort(key=lambda part: part is not lead)
+        return [("-" if _negative(part) else "+", self._unsigned(part)) for part in parts]
+
+    def _write(self, expression: sympy.Expr) -> str:
+        return self.style.sum(self.terms(expression))
+
+    def _unsigned(self, term: sympy.Expr) -> str:
+        number, factors = term.as_coeff_mul(rational=False)
+        top, bottom = abs(number).as_numer_denom()
+        above, below = [top], [bottom]
+        for factor in sorted(factors, key=self._place):
+            if factor.is_Pow and _negative(factor.exp):
+                below.append(sympy.Pow(factor.base, -factor.exp))
+            else:
+                above.append(factor)
+        above, below = ([f for f in side if self._number(f) != "1"] for side in (above, below))
+        if not below:
+            return self._product(above, bare=False)
+        return self.style.fraction(
+            self._product(above, bare=True),
+            self._product(below, bare=True),
+            tight_above=len(above) != 1 or not above[0].is_Add,
+            tight_below=len(below) == 1 and not below[0].is_Add,
+        )
+
+    def _product(self, factors: Sequence[sympy.Expr], bare: bool) -> str:
+        """If `bare`, a lone sum has no brackets."""
+        if bare and len(factors) == 1 and factors[0].is_Add:
+            return self._write(factors[0])
+        return self.style.product([self._factor(factor) for factor in factors or [sympy.S.One]])
+
+    def _factor(self, factor: sympy.Expr) -> str:
+        style = self.style
+        if factor.is_Add or factor.is_Mul or _negative(factor):
+            return style.brackets(self._write(factor))
+        if number := self._number(factor):
+            return style.number(number)
+        if factor.is_Symbol:
+            name = factor.name
+            return style.name(self.derivatives.get(name, name), name in self.derivatives)
+        if not factor.is_Pow:
+            name = factor.func.__name__
+            return style.call(_SPELLINGS.get(name, name), [self._write(a) for a in factor.args])
+        base, exponent = factor.args
+        power = self._number(exponent)
+        if power == "0.5":
+            return style.call("sqrt", [self._write(base)])
+        low = style.brackets(self._write(base)) if base.is_Pow else self._factor(base)
+        if power == "1":
+            return low
+        high = style.number(power) if power else self._write(exponent)
+        return style.power(low, high, tight=exponent.is_Atom)
+
+    def _number(self, part: sympy.Expr) -> str | None:
+        if part.is_Symbol and part.name in self.formula.decimals:
+            return self.numeral(self.formula.decimals[part.name])
+        return self.numeral(float(part)) if part.is_number else None
+
+    def _names(self, part: sympy.Expr) -> list[str]:
+        return sorted(s.name for s in part.free_symbols if s.name not in self.formula.decimals)
+
+    def _complexity(self, part: sympy.Expr) -> tuple[bool, int, list[str]]:
+        nodes = sum(not n.is_Mul and bool(self._names(n)) for n in sympy.preorder_traversal(part))
+        return part.has(sympy.Function), nodes, self._names(part)
+
+    def _place(self, factor: sympy.Expr) -> tuple[bool, bool, list[str]]:
+        """Numbers, then variables and their powers, then the rest."""
+        base = factor.base if factor.is_Pow else factor
+        return bool(self._names(factor)), not base.is_Atom, self._names(factor)
+
+
+def _negative(part: sympy.Expr) -> bool:
+    return bool(part.as_coeff_Mul()[0] < 0)

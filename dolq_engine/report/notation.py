@@ -1,0 +1,70 @@
+"""Equations as a scientist would write them."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.model.answer import Answer, Estimate, TermReport
+from dolq_engine.report.formulas import Formula, Writer
+from dolq_engine.report.numerals import DIGITS, digits_needed, interval, numeral
+from dolq_engine.report.styles import TEXT, Style
+
+# Enough rows to judge what rounding does to a rate.
+SAMPLE_ROWS = 200
+
+
+class Notation:
+    """The data decide how many digits a constant needs. With `answer`, second order is `x''`."""
+
+    def __init__(self, data: Dataset, answer: Answer | None = None) -> None:
+        columns = data.columns()
+        step = 1 + len(columns[data.time.name]) // SAMPLE_ROWS
+        self._points = {name: column[::step] for name, column in columns.items()}
+        self._equations = answer.equations if answer else {}
+        self._derivatives = answer.derivatives if answer else {}
+        # An unmeasured state is judged at its starting value.
+        self._start = answer.experiments[0].start if answer else {}
+        self._rate = cache(self._read_rate)
+
+    def lines(self, equations: Mapping[str, str], style: Style = TEXT) -> list[str]:
+        """A line for each state, but for `x' = x_dot` where `x''` says it all."""
+        implied = {x for rate, x in self._derivatives.items() if equations.get(x) == rate}
+        lines = []
+        for state, text in equations.items():
+            if state not in implied:
+                writer = self._writer(*self._rate(text, tuple(equations)), style)
+                terms = writer.terms(writer.formula.expression)
+                lines.append(style.equation(self.name(state, style, primes=1), terms))
+        return lines
+
+    def name(self, state: str, style: Style = TEXT, primes: int = 0) -> str:
+        primes += state in self._derivatives
+        return style.name(self._derivatives.get(state, state), primes)
+
+    def term(self, term: TermReport, style: Style = TEXT) -> str:
+        """A term of the answer, with the digits that it has in its equation."""
+        formula = Formula.read(term.text, (*self._points, *self._equations))
+        return str(self._writer(formula, self._digits(term), style))
+
+    def estimate(self, term: TermReport, constant: Estimate) -> tuple[str, str]:
+        """A constant's value and its interval, which is empty if there is none."""
+        digits = self._digits(term).get(abs(constant.value), DIGITS)
+        ends = interval(*constant.interval, digits) if constant.interval else ""
+        return numeral(constant.value, digits), ends
+
+    def _digits(self, term: TermReport) -> dict[float, int]:
+        return self._rate(self._equations[term.state], tuple(self._equations))[1]
+
+    def _read_rate(self, text: str, states: tuple[str, ...]) -> tuple[Formula, dict[float, int]]:
+        formula = Formula.read(text, (*self._points, *states))
+        names = (symbol.name for symbol in formula.expression.free_symbols)
+        points = {name: np.array([self._start.get(name, 1.0)]) for name in names} | self._points
+        return formula, digits_needed(formula.expression, formula.decimals, points)
+
+    def _writer(self, formula: Formula, digits: Mapping[float, int], style: Style) -> Writer:
+        def rounded(value: float) -> str:
+            return numeral(value, digits.get(value, DIGITS))
+
+        return Writer(formula, style, rounded, self._derivatives)

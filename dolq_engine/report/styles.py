@@ -1,0 +1,160 @@
+"""How the parts of a formula are spelled: as text, in LaTeX and in MathML."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+
+# Each term of a sum with its sign, `+` or `-`.
+Signed = Sequence[tuple[str, str]]
+
+_SMALL = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega"
+)
+_CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+_GREEK = dict(zip(f"{_SMALL} {_CAPITAL}".split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
+_COMMANDS = {spelling: f"\\{name}" for name in _GREEK for spelling in (name, _GREEK[name])}
+
+
+class Style:
+    """Plain text, which the term language reads back. `tight` parts need no brackets."""
+
+    def number(self, text: str) -> str:
+        return text
+
+    def name(self, name: str, primes: int) -> str:
+        return name + "'" * primes
+
+    def sum(self, terms: Signed) -> str:
+        text = " ".join(f"{sign} {term}" for sign, term in terms)
+        return text[0].strip("+") + text[2:]
+
+    def product(self, factors: Sequence[str]) -> str:
+        return "*".join(factors)
+
+    def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
+        return f"{self._held(above, tight_above)}/{self._held(below, tight_below)}"
+
+    def power(self, base: str, exponent: str, tight: bool) -> str:
+        return f"{base}^{self._held(exponent, tight)}"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return function + self.brackets(", ".join(arguments))
+
+    def brackets(self, inside: str) -> str:
+        return f"({inside})"
+
+    def equation(self, left: str, terms: Signed) -> str:
+        return f"{left} = {self.sum(terms)}"
+
+    def _held(self, part: str, tight: bool) -> str:
+        return part if tight else self.brackets(part)
+
+
+class Latex(Style):
+    def number(self, text: str) -> str:
+        return re.sub(r"e(.+)", r" \\times 10^{\1}", text)
+
+    def name(self, name: str, primes: int) -> str:
+        base, index = _indexed(name)
+        return _word(base) + (f"_{{{_word(index)}}}" if index else "") + "'" * primes
+
+    def product(self, factors: Sequence[str]) -> str:
+        return r" \, ".join(factors)
+
+    def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
+        return rf"\frac{{{above}}}{{{below}}}"
+
+    def power(self, base: str, exponent: str, tight: bool) -> str:
+        return f"{{{base}}}^{{{exponent}}}"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        if function == "sqrt":
+            return rf"\sqrt{{{arguments[0]}}}"
+        if function == "abs":
+            return rf"\left|{arguments[0]}\right|"
+        command = r"\operatorname{sign}" if function == "sign" else f"\\{function}"
+        return super().call(command, arguments)
+
+    def brackets(self, inside: str) -> str:
+        return rf"\left({inside}\right)"
+
+    def equation(self, left: str, terms: Signed) -> str:
+        return f"{left} &= {self.sum(terms)}"
+
+
+class MathML(Style):
+    """Each method returns one element, but for `equation`."""
+
+    def number(self, text: str) -> str:
+        mantissa, _, exponent = text.replace("-", "−").partition("e")
+        if not exponent:
+            return f"<mn>{mantissa}</mn>"
+        return _row(f"<mn>{mantissa}</mn><mo>×</mo><msup><mn>10</mn><mn>{exponent}</mn></msup>")
+
+    def name(self, name: str, primes: int) -> str:
+        base, index = (escape(_GREEK.get(part, part)) for part in _indexed(name))
+        tag = "mn" if index.isdigit() else "mi"
+        text = f"<mi>{base}</mi>"
+        text = f"<msub>{text}<{tag}>{index}</{tag}></msub>" if index else text
+        return f"<msup>{text}<mo>{'′″'[primes - 1]}</mo></msup>" if primes else text
+
+    def sum(self, terms: Signed) -> str:
+        text = "".join(_sign(sign) + term for sign, term in terms)
+        return _row(text.removeprefix(_sign("+")))
+
+    def product(self, factors: Sequence[str]) -> str:
+        return _row('<mspace width="0.22em"></mspace>'.join(factors))
+
+    def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
+        return f"<mfrac>{above}{below}</mfrac>"
+
+    def power(self, base: str, exponent: str, tight: bool) -> str:
+        return f"<msup>{base}{exponent}</msup>"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        if function == "sqrt":
+            return f"<msqrt>{arguments[0]}</msqrt>"
+        if function == "abs":
+            return _row(f"<mo>|</mo>{arguments[0]}<mo>|</mo>")
+        return _row(f"<mi>{function}</mi>{self.brackets('<mo>,</mo>'.join(arguments))}")
+
+    def brackets(self, inside: str) -> str:
+        stretch = "" if "<mfrac>" in inside else ' stretchy="false"'
+        return _row(f"<mo{stretch}>(</mo>{inside}<mo{stretch}>)</mo>")
+
+    def equation(self, left: str, terms: Signed) -> str:
+        """Browsers do not break a formula across lines, so each term is one of its own."""
+        later = (f"<mrow></mrow>{_sign(sign)}{term}" for sign, term in terms[1:])
+        right = "".join(map(self.formula, (self.sum(terms[:1]), *later)))
+        return f"{self.formula(f'{left}<mo>=</mo><mrow></mrow>')}<span>{right}</span>"
+
+    def formula(self, inside: str) -> str:
+        return f'<math displaystyle="true">{inside}</math>'
+
+
+TEXT, LATEX, MATHML = Style(), Latex(), MathML()
+
+
+def _indexed(name: str) -> tuple[str, str]:
+    """`x1` and `x_max` have an index; a word such as `glucose_level` has none."""
+    found = re.fullmatch(r"([^\W\d_]+)(?:_?(\d+)|_(\w+))?_?", name)
+    if found and (len(found[1]) == 1 or found[1] in _GREEK):
+        return found[1], found[2] or found[3] or ""
+    return name, ""
+
+
+def _word(word: str) -> str:
+    if word in _COMMANDS:
+        return _COMMANDS[word]
+    if word.isascii() and (len(word) == 1 or word.isdigit()):
+        return word
+    return (r"\mathrm{%s}" if word.isascii() else r"\text{%s}") % word.replace("_", r"\_")
+
+
+def _row(inside: str) -> str:
+    return f"<mrow>{inside}</mrow>"
+
+
+def _sign(sign: str) -> str:
+    return f"<mo>{sign.replace('-', '−')}</mo>"

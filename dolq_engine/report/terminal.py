@@ -1,0 +1,142 @@
+"""Data and results in the terminal. All text goes through `_text`, so none of it is markup."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.llm.text import plain
+from dolq_engine.report import wording
+from dolq_engine.report.numerals import goodness
+
+if TYPE_CHECKING:
+    from dolq_engine.runs.result import Result
+
+# About a screenful; the rest is in report.html and result.json.
+MOST_RIVALS = 3
+MOST_EXPERIMENTS = 12
+LONGEST_TEXT = 2000
+
+_COLOURS = {
+    **dict.fromkeys(("determined", "keep"), "green"),
+    **dict.fromkeys(("ambiguous", "hold"), "yellow"),
+    **dict.fromkeys(("inadequate", "remove"), "red"),
+}
+
+
+def show_data(data: Dataset, console: Console) -> None:
+    """What was read, and each column's role."""
+    source = f" from {data.name}" if data.name else ""
+    console.print(_text(f"Read {wording.extent(data)}{source}", "bold"), soft_wrap=True)
+    table = _table("column", "role", "name", "range")
+    for variable, role, span in wording.roles(data):
+        table.add_row(*map(_text, (wording.label(variable), role, variable.name, span)))
+    _indented(console, table)
+    _lines(console, data.notes, "yellow")
+
+
+def show_result(result: "Result", console: Console) -> None:
+    answer, notation = result.answer, result.notation
+    own = [fit for fit in answer.experiments if fit.equations]
+    _heading(console, "Equations, whose constants differ by experiment" if own else "Equations")
+    _lines(console, notation.lines(answer.equations), "bold cyan")
+    for fit in own[:MOST_EXPERIMENTS]:
+        _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
+    _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
+
+    if wording.shown_terms(answer):
+        _heading(console, "Terms")
+        _show_terms(result, console)
+
+    _heading(console, "R² of the simulation")
+    _lines(console, [f"On the fitted data: {wording.scores(answer.r2)}"])
+    _lines(console, (f"On {p.on}: {wording.scores(p.r2)}" for p in answer.predictions))
+
+    if answer.rivals:
+        _heading(console, "Rivals that fit about as well")
+        for rival in answer.rivals[:MOST_RIVALS]:
+            lines = notation.lines(rival.equations)
+            differing = [line for line in lines if line not in notation.lines(answer.equations)]
+            _lines(console, [f"Score {rival.score - answer.score:+.1f}:"], "dim")
+            _lines(console, differing or lines, indent=4)
+        _more(console, len(answer.rivals) - MOST_RIVALS, "rival")
+
+    console.print()
+    console.print(_text(f"Verdict: {answer.verdict}", f"bold {_COLOURS[answer.verdict]}"))
+    _indented(console, _text(answer.summary))
+    if advice := wording.next_experiment(answer, notation):
+        _indented(console, _text(f"Next experiment: {advice}"))
+    if stop := wording.early_stop(answer):
+        _indented(console, _text(stop, "yellow"))
+    _lines(console, [wording.effort(answer, result.run)], "dim")
+
+
+def show_summary(results: Sequence["Result"], console: Console) -> None:
+    """One row for each problem."""
+    table = _table("problem", "verdict", "lowest R²", "equations")
+    for result in results:
+        answer = result.answer
+        known = [value for value in answer.r2.values() if value is not None]
+        table.add_row(
+            _text(result.data.name),
+            _text(answer.verdict, _COLOURS[answer.verdict]),
+            _text(goodness(min(known, default=None))),
+            Text("\n").join(map(_text, result.notation.lines(answer.equations))),
+        )
+    console.print(table)
+    verdicts = Counter(result.verdict for result in results).most_common()
+    tally = ", ".join(f"{number} {verdict}" for verdict, number in verdicts)
+    console.print(_text(f"{wording.count(len(results), 'problem')}: {tally}.", "bold"))
+
+
+def _show_terms(result: "Result", console: Console) -> None:
+    notation = result.notation
+    for term in wording.shown_terms(result.answer):
+        head = Text.assemble(
+            _text(f"{notation.name(term.state, primes=1)}: {notation.term(term)}", "cyan"),
+            ("  " + term.vote, _COLOURS[term.vote]) if term.vote else "",
+            f"  support {term.support:.0%}",
+        )
+        _indented(console, head)
+        for constant in term.constants:
+            value, ends = notation.estimate(term, constant)
+            if ends:
+                _lines(console, [f"{constant.name} {value} (95%: {ends})"], "dim", indent=4)
+        reasons = [(term.origin, term.reason), *((o.evaluator, o.reason) for o in term.opinions)]
+        for source, reason in reasons:
+            if reason:
+                _indented(console, _text(f"{source}: {reason}", "dim"), indent=4)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(plain(text, LONGEST_TEXT), style)
+
+
+def _table(*headings: str) -> Table:
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=None, header_style="dim", pad_edge=False)
+
+
+def _heading(console: Console, text: str) -> None:
+    console.print()
+    console.print(_text(text, "bold"))
+
+
+def _lines(console: Console, lines: Iterable[str], style: str = "", indent: int = 2) -> None:
+    """Lines that are never broken, so that an equation can be copied."""
+    for line in lines:
+        console.print(Text(" " * indent) + _text(line, style), soft_wrap=True)
+
+
+def _indented(console: Console, content: RenderableType, indent: int = 2) -> None:
+    console.print(Padding.indent(content, indent))
+
+
+def _more(console: Console, number: int, noun: str) -> None:
+    if number > 0:
+        _lines(console, [f"and {wording.count(number, f'more {noun}')} in result.json"], "dim")

@@ -1,0 +1,83 @@
+"""The sentences that the terminal and the page share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dolq_engine.data.dataset import Dataset, Variable
+from dolq_engine.model.answer import Answer, TermReport
+from dolq_engine.report.notation import Notation
+from dolq_engine.report.numerals import goodness, numeral
+from dolq_engine.runs.info import RunInfo
+
+_STOPS = {
+    "rounds": "The search stopped at its limit of rounds",
+    "time": "The search stopped at its time limit",
+    "tokens": "The search stopped when its tokens were spent",
+    "interrupted": "The search was interrupted",
+    "failed": "The search could not go on",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def label(variable: Variable) -> str:
+    """The user's own name, with the unit unless it is in the name."""
+    name = variable.column or variable.name
+    stated = any(f"{left}{variable.unit}{right}" in name for left, right in ("()", "[]"))
+    return f"{name} ({variable.unit})" if variable.unit and not stated else name
+
+
+def extent(data: Dataset) -> str:
+    rows = count(sum(len(experiment.times) for experiment in data.experiments), "row")
+    several = len(data.experiments) > 1
+    return f"{rows} in {count(len(data.experiments), 'experiment')}" if several else rows
+
+
+def roles(data: Dataset) -> list[tuple[Variable, str, str]]:
+    """Each variable with its role and its range."""
+    held = "input, held" if data.hold_inputs else "input, interpolated"
+    names = ["time", *["state"] * len(data.states), *[held] * len(data.inputs)]
+    variables = (data.time, *data.states, *data.inputs)
+    spans = []
+    for column in data.columns().values():
+        known = column[~np.isnan(column)]
+        span = f"{numeral(known.min())} to {numeral(known.max())}" if known.size else "empty"
+        missing = column.size - known.size
+        spans.append(f"{span}, {missing:,} missing" if missing else span)
+    return list(zip(variables, names, spans, strict=True))
+
+
+def scores(r2: Mapping[str, float | None]) -> str:
+    return ", ".join(f"{state} {goodness(value)}" for state, value in r2.items())
+
+
+def shown_terms(answer: Answer) -> list[TermReport]:
+    """The terms of the written equations, in which `x' = x_dot` does not appear."""
+    return [term for term in answer.terms if answer.derivatives.get(term.text) != term.state]
+
+
+def next_experiment(answer: Answer, notation: Notation) -> str:
+    if not answer.next_experiment:
+        return ""
+    start = (f"{notation.name(s)} = {numeral(x, 3)}" for s, x in answer.next_experiment.items())
+    return f"Start from {', '.join(start)}, where the rivals differ most."
+
+
+def early_stop(answer: Answer) -> str:
+    if answer.stopped == "finished":
+        return ""
+    return f"{_STOPS[answer.stopped]}; this is the best so far. {answer.failure or ''}".strip()
+
+
+def effort(answer: Answer, run: RunInfo) -> str:
+    took = f"{run.seconds:.1f} s"
+    took = f"{count(answer.rounds, 'round')} in {took}" if answer.rounds else f"Fitted in {took}"
+    if not run.llm.calls:
+        return f"{took}, with no LLM."
+    return (
+        f"{took}, with {count(run.llm.calls, 'call')} to {', '.join(run.llm.models) or 'the LLM'}: "
+        f"{run.llm.input_tokens:,} tokens in, {run.llm.output_tokens:,} out."
+    )

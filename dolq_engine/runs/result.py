@@ -1,0 +1,184 @@
+"""What a run returns."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.errors import DolqError, InputError
+from dolq_engine.model.answer import Answer, Verdict
+from dolq_engine.registry import Registry
+from dolq_engine.report.formulas import Formula
+from dolq_engine.report.model import Model, numbers, require_known
+from dolq_engine.report.notation import Notation
+from dolq_engine.report.styles import LATEX
+from dolq_engine.roles.integrator import Integrator
+from dolq_engine.runs.folder import FORMAT, RESULT, Folder, Manifest
+from dolq_engine.runs.info import LLMUse, RunInfo
+from dolq_engine.settings import Settings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = ["LLMUse", "Result", "RunInfo"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The equations found for `data`. `answer` has everything that is known about them.
+
+    Methods take a variable by its name in the equations or by its column. Where they take an
+    `experiment`, by name, the default is the first.
+    """
+
+    answer: Answer
+    data: Dataset
+    run: RunInfo
+
+    @property
+    def equations(self) -> dict[str, sympy.Expr]:
+        """The rate of each state, in SymPy."""
+        return self._in_sympy(self.answer.equations)
+
+    @property
+    def rivals(self) -> list[dict[str, sympy.Expr]]:
+        """The other systems that fit about as well, best first."""
+        return [self._in_sympy(rival.equations) for rival in self.answer.rivals]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.answer.verdict
+
+    @property
+    def r2(self) -> dict[str, float | None]:
+        """R² of the simulation against each measured state."""
+        return self.answer.r2
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Each column's name in the equations."""
+        variables = (self.data.time, *self.data.states, *self.data.inputs)
+        return {variable.column or variable.name: variable.name for variable in variables}
+
+    def simulate(
+        self,
+        start: Mapping[str, float] | None = None,
+        times: ArrayLike | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        experiment: str | None = None,
+    ) -> "DataFrame":
+        """A table of time, states and inputs. Whatever is left out is as in the experiment.
+
+        `start` is the state at the first of `times`. An input is a number, or one for each time.
+        """
+        from pandas import DataFrame
+
+        model = self.model(experiment).varied(self._renamed(start), times, self._renamed(inputs))
+        states = model.simulate(self.integrator, model.times)
+        if (failed := np.isnan(states).any(axis=1)).any():
+            message = f"The simulation fails before t = {model.times[failed][0]:g}."
+            warnings.warn(f"{message} Later rows are empty.", RuntimeWarning, stacklevel=2)
+        columns = dict(zip(model.equations, states.T, strict=True))
+        return DataFrame({"t": model.times, **columns, **model.inputs.at(model.times)})
+
+    def predict(
+        self, points: "Mapping[str, ArrayLike] | DataFrame", experiment: str | None = None
+    ) -> "DataFrame":
+        """The rate of each state, at values of the variables that the equations use."""
+        from pandas import DataFrame
+
+        candidate = self.model(experiment).candidate
+        given = self._renamed(points)
+        used = sorted({name for term in candidate.terms for name in term.shape.variables})
+        if missing := [name for name in used if name not in given]:
+            raise InputError(f"The equations use {', '.join(missing)}. Give a value for each.")
+        rows = max((np.size(values) for values in given.values()), default=1)
+        with np.errstate(all="ignore"):
+            rates = candidate.rates({name: numbers(name, given[name], rows) for name in used})
+        index = points.index if isinstance(points, DataFrame) else range(rows)
+        return DataFrame(dict(zip(candidate.states, rates, strict=True)), index=index)
+
+    def to_json(self) -> str:
+        """The text of `result.json`."""
+        run = self.run.model_dump(mode="json")
+        answer = self.answer.model_dump(mode="json")
+        body = {"format": FORMAT, **answer, "names": self.names, "llm": run.pop("llm"), "run": run}
+        return json.dumps(body, indent=1, allow_nan=False)
+
+    @staticmethod
+    def from_json(text: str, data: Dataset) -> "Result":
+        body = json.loads(text)
+        run = RunInfo.model_validate({**body["run"], "llm": body["llm"]})
+        return Result(Answer.model_validate(body), data, run)
+
+    def files(self) -> dict[str, str]:
+        """The result's share of a run folder."""
+        return {RESULT: self.to_json()}
+
+    def save(self, path: str | Path) -> None:
+        """Write a run folder, which must be new or empty."""
+        folder, files = Folder(path), self.files()
+        folder.create(Manifest.model_validate(self.run, from_attributes=True), self.data)
+        with folder.locked():
+            folder.write(files)
+
+    @staticmethod
+    def load(path: str | Path) -> "Result":
+        """Read a run folder. Nothing in it is run."""
+        folder = Folder(path)
+        if parts := folder.parts():
+            raise InputError(f"{path} holds {len(parts)} runs. Name one, such as {parts[0].path}.")
+        if not folder.has(RESULT):
+            raise InputError(f"{path} has no result yet. Go on with: dolq-engine resume {path}")
+        data = folder.data()
+        return folder.read(RESULT, lambda text: Result.from_json(text, data))
+
+    def model(self, experiment: str | None = None) -> Model:
+        """The equations, start and inputs of an experiment."""
+        names = [fit.name for fit in self.answer.experiments]
+        name = names[0] if experiment is None else str(experiment)
+        require_known("experiment", [name], names)
+        return Model.of(self.answer, self.data, names.index(name))
+
+    @cached_property
+    def notation(self) -> Notation:
+        return Notation(self.data, self.answer)
+
+    @cached_property
+    def integrator(self) -> Integrator:
+        """The run's own if it is installed. Plugin files that the run names are never loaded."""
+        settings, default = self.run.settings, Settings.model_fields["integrator"].default
+        name = settings.get("integrator", default)
+        try:
+            options = settings.get("options", {}).get(name, {})
+            return Registry(prefer=settings.get("prefer", ())).create(Integrator, name, options)
+        except DolqError:
+            return Registry().create(Integrator, default, {})
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notation.lines(self.answer.equations), f"({self.verdict})"])
+
+    def _repr_latex_(self) -> str:
+        lines = self.notation.lines(self.answer.equations, LATEX)
+        rows = r" \\ ".join([*lines, rf"&\text{{({self.verdict})}}"])
+        return rf"$$\begin{{aligned}} {rows} \end{{aligned}}$$"
+
+    def _in_sympy(self, equations: Mapping[str, str]) -> dict[str, sympy.Expr]:
+        variables = (*self.data.variables, *equations)
+        return {x: Formula.read(rate, variables).as_sympy() for x, rate in equations.items()}
+
+    def _renamed(self, values: "Mapping[str, Any] | DataFrame | None") -> dict[str, Any]:
+        if values is None:
+            return {}
+        if not hasattr(values, "items"):
+            raise InputError(f"Bad value {values!r:.60}: give values by name, as in {{'x': 1.0}}.")
+        names = self.names | {name: name for name in self.names.values()}
+        return {names.get(name, name): value for name, value in values.items()}
