@@ -33,12 +33,11 @@ def type_columns(table: Table, layout: Layout) -> None:
         else:
             texts[column] = _tidied(table, column, layout)
     marks = {column: _decimal_marks(cells) for column, cells in texts.items()}
+    shared = {table.decimal} if table.decimal else set().union(*marks.values())
     for column, cells in texts.items():
-        evidence = {layout.decimal} if layout.decimal else marks[column]
+        evidence: set[str] = {layout.decimal} if layout.decimal else marks[column] or shared
         try:
-            typed[column] = _read(
-                table, column, cells, evidence or set().union(*marks.values()), layout
-            )
+            typed[column] = _read(table, column, cells, evidence, layout)
         except InputError as flaw:
             table.flaws[column] = str(flaw)
             typed[column] = cells
@@ -66,7 +65,7 @@ def _tidied(table: Table, column: str, layout: Layout) -> Any:
         return measured.str.replace(r"^(\d{4})(\d\d)(\d\d).*", r"\1-\2-\3", regex=True)
     if len(sample) and not sample.str.contains(r"^[^A-Za-z]?[\d.,]|\d:|\d{4}$|(?i:^inf)").any():
         return cells[cells != ""]  # among labels, "none" is a label too
-    units = sample.str.extract(rf"^{ANY_NUMBER} ?([^\d\s.,].*)$")[0]
+    units = sample.str.extract(rf"^{ANY_NUMBER} ?([^-\d\s.,(\[].*)$")[0]
     if len(units) and units.notna().all() and units.nunique() == 1 and is_unit(units.iloc[0]):
         table.units[column] = units.iloc[0]
         return measured.str.removesuffix(units.iloc[0]).str.strip()
@@ -87,7 +86,7 @@ def _read(table: Table, column: str, cells: Any, marks: set[str], layout: Layout
         return cells.astype(float)
     if sample.str.fullmatch(DATE).mean() > 0.5:
         table.dates.add(column)
-        kind, values = "date", read_dates(cells, layout.dates, subject)
+        kind, values = "whole date, such as 2024-01-31", read_dates(cells, layout.dates, subject)
     elif sample.str.fullmatch(CLOCK).mean() > 0.5:
         table.clocks.add(column)
         kind, values = "clock time", read_clocks(cells, table.unit(column))
@@ -97,7 +96,7 @@ def _read(table: Table, column: str, cells: Any, marks: set[str], layout: Layout
         return cells
     bad = cells[values.isna()]
     if len(bad):
-        others = f", nor are {counted(len(bad) - 1, 'other cell')}" if len(bad) > 2 else ""
+        others = f" ({len(bad):,} such cells)" if len(bad) > 1 else ""
         raise InputError(
             f"{subject}: {bad.iloc[0][:60]!r} on line {bad.index[0]} is not a {kind}{others}. "
             "Correct it, declare it with --missing TEXT, or leave the column out with --ignore."

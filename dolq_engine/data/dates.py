@@ -22,7 +22,8 @@ def fitting_unit(seconds: Array) -> str:
 
 def since_epoch(moments: Any) -> Any:
     """Moments without a time zone count as UTC, so that the result is the same everywhere."""
-    return (pd.to_datetime(moments, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    epoch = pd.Timestamp("1970-01-01", tz="UTC")
+    return (pd.to_datetime(moments, utc=True) - epoch).dt.total_seconds()
 
 
 def read_dates(cells: Any, order: str | None, subject: str) -> Any:
@@ -55,22 +56,22 @@ def read_dates(cells: Any, order: str | None, subject: str) -> Any:
 def _parse(cells: Any) -> Any:
     moments = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
     others = cells[moments.isna()]
-    spelled = pd.to_datetime(others, format="mixed", errors="coerce", utc=True)
-    # The lenient parser would swap an impossible month with the day.
-    swapped = others.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)", na=False)
-    return since_epoch(moments).fillna(since_epoch(spelled[~swapped]))
+    # The lenient parser would swap an impossible month with the day, and guess what Jan-24 means.
+    doubtful = others.str.contains(r"^\d{4}[-/.](?:1[3-9]|[2-9]\d)|^\D+\d\d$", na=False)
+    spelled = pd.to_datetime(others[~doubtful], format="mixed", errors="coerce", utc=True)
+    return since_epoch(moments).fillna(since_epoch(spelled))
 
 
 def read_clocks(cells: Any, unit: str) -> Any:
     """Two fields are hours and minutes, unless a fraction or the unit makes the last seconds."""
     fields = cells.str.extract(f"^{CLOCK}$")
-    first, second, third = (pd.to_numeric(fields[n]).astype(float) for n in range(3))
-    fraction = pd.to_numeric(fields[3].str.replace(",", ".")).astype(float)
-    half = fields[4].fillna("").str.lower()
+    days, first, second, third = (pd.to_numeric(fields[n]).astype(float) for n in range(4))
+    fraction = pd.to_numeric(fields[4].str.replace(",", ".")).astype(float)
+    half = fields[5].fillna("").str.lower()
     first = first.where(half == "", first % 12 + 12 * (half == "pm").astype(float))
     short = third.isna() & (fraction.notna().any() or bool(re.fullmatch(r"m\w*(:s\w*)?", unit)))
     seconds = (3600 * first + 60 * second) / np.where(short, 60, 1)
-    return seconds + third.fillna(0) + fraction.fillna(0)
+    return DAY * days.fillna(0) + seconds + third.fillna(0) + fraction.fillna(0)
 
 
 def past_midnight(seconds: Array) -> Array:
@@ -79,4 +80,4 @@ def past_midnight(seconds: Array) -> Array:
     if seconds.max() >= DAY or not (steps > 0).any():
         return seconds
     wraps = (steps <= -DAY / 2) & (steps + DAY <= 2 * np.quantile(steps[steps > 0], 0.9))
-    return seconds + DAY * np.concatenate([[0], np.cumsum(wraps)])
+    return np.add(seconds, DAY * np.cumsum([0, *wraps]), dtype=float)

@@ -43,14 +43,16 @@ def tidy(raw: Experiment, inputs: list[str], layout: Layout, changes: Changes) -
     since = -np.inf if layout.since is None else layout.since
     until = np.inf if layout.until is None else layout.until
     inside = (since <= times) & (times <= until)
-    known = inside & ~np.isnan(states).all(axis=1)
+    blank = np.asfortranarray(np.isnan(states))  # which makes the next line several times faster
+    known = inside & ~blank.all(axis=1)
     # Between two measurements, a row without one still tells what the inputs did.
     between = np.maximum.accumulate(known) & np.maximum.accumulate(known[::-1])[::-1]
     kept = between if inputs else known
     changes[_OUTSIDE] += int((~inside).sum())
     changes[_UNMEASURED] += int((inside & ~kept).sum())
-    changes[_GAPS] += int(np.isnan(states[kept]).sum())
-    return Experiment(raw.name, times[kept], states[kept], driving[kept])
+    changes[_GAPS] += int(np.count_nonzero(blank & kept[:, None]))
+    rows = slice(None) if kept.all() else kept
+    return Experiment(raw.name, times[rows], states[rows], driving[rows])
 
 
 def describe(changes: Changes) -> list[str]:
@@ -61,4 +63,4 @@ def _filled(times: Array, values: Array, interpolate: bool) -> Array:
     known = ~np.isnan(values)
     if interpolate:
         return np.interp(times, times[known], values[known])
-    return values[known][np.maximum(np.cumsum(known) - 1, 0)]
+    return np.take(values[known], np.cumsum(known) - 1, mode="clip")

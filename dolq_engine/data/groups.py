@@ -16,6 +16,8 @@ _ID_WORDS = {"id", "subject", "subj", "patient", "animal", "replicate", "rep", "
 _NUMBER_WORDS = {"no", "nr", "num", "number", "index"}
 # Loggers repeat a time now and then. More repeats than this share mean several series.
 _STRAY_REPEATS = 0.1
+# Enough rows to see whether values zigzag.
+_SAMPLE = 20_000
 
 
 def is_id(table: Table, column: str) -> bool:
@@ -42,11 +44,10 @@ def find_groups(
     found: list[str] = []
     shape = _Shape(table.frame, time, keys)
     for column in sorted(free, key=lambda c: (not is_id(table, c), not table.is_label(c))):
-        if not shape.tangled:
-            break
-        if 1 < table.frame[column].nunique() <= len(table.frame) / 2:
+        labels = is_id(table, column) or table.is_label(column)
+        if (labels or shape.tangled) and 1 < table.frame[column].nunique() <= len(table.frame) / 2:
             finer = _Shape(table.frame, time, [*keys, *found, column])
-            if finer.untangles(shape):
+            if finer.untangles(shape) or (labels and _smooths(table, time, keys + found, column)):
                 found, shape = [*found, column], finer
     if not all(is_id(table, column) for column in found):
         flags = " ".join(f"--group {shlex.quote(column)}" for column in [*given, *found])
@@ -75,11 +76,25 @@ class _Shape:
     def untangles(self, coarser: "_Shape") -> bool:
         """Whether the groups go through the same times side by side, or one after another."""
         length = self.times / self.groups
+        # A second series adds many times, and each series is nearly as long as the whole was.
         side_by_side = self.times >= 1.3 * coarser.times and (
             length >= 0.5 * coarser.times / coarser.groups
         )
-        in_turn = 0 < self.groups - coarser.groups <= coarser.falls - self.falls
-        return length >= 2 and (side_by_side or (in_turn and 4 * self.falls <= self.rows / 2))
+        # Each new series explains a fall of time, and the rows are not simply shuffled.
+        explained = 0 < self.groups - coarser.groups <= coarser.falls - self.falls
+        in_turn = explained and self.falls <= _STRAY_REPEATS * self.rows
+        return length >= 2 and (side_by_side or in_turn)
+
+
+def _smooths(table: Table, time: str, keys: list[str], column: str) -> bool:
+    """Whether series take turns, so that some values zigzag until `column` sets them apart."""
+    rows = table.frame.iloc[:_SAMPLE].sort_values(time)
+    values = rows.select_dtypes(float).drop(columns=[time, *keys, column], errors="ignore")
+    mixed, apart = (
+        values.groupby([rows[key].to_numpy() for key in by], dropna=False).diff().abs().median()
+        for by in (keys, [*keys, column])
+    )
+    return bool(((apart > 0) & (apart < mixed / 2)).any())
 
 
 def _restarts(table: Table, time: str, keys: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dolq_engine.data.cells import is_text, is_value
 from dolq_engine.data.names import distinct, hints_at_time, is_time, is_unit, unnamed
@@ -35,7 +36,7 @@ class Header:
         """A distinct, non-empty heading for each column."""
         headings: dict[str, None] = {}
         for position in range(width):
-            name = _cell(self.names, position)
+            name = " ".join(_cell(self.names, position).split())
             blank = not name or re.fullmatch(r"Unnamed: [\d.]+", name)
             headings[distinct(unnamed(position) if blank else name, headings)] = None
         return list(headings)
@@ -44,6 +45,19 @@ class Header:
         """Whether a row at the end is a total or a remark, not a measurement."""
         cells = [_cell(row, position) for position in self.numeric]
         return bool(cells) and (not any(map(is_value, cells)) or _is_word(cells[0]))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells below a header, by line number, with the comment lines among them left blank.
+
+    `decimal` is the mark of any numbers that were read already.
+    """
+
+    header: Header
+    frame: Any
+    comments: int = 0
+    decimal: str | None = None
 
 
 def is_summary(cell: str) -> bool:

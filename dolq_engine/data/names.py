@@ -10,12 +10,11 @@ from dolq_engine.errors import unknown
 from dolq_engine.model.functions import FUNCTIONS, TIME
 
 _RESERVED = {*keyword.kwlist, *FUNCTIONS, "Abs", "Min", "Max", "pi", TIME}
-_BRACKETED = re.compile(r"(.*\S)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])", re.DOTALL)
+_BRACKETED = re.compile(r"(.*\S)\s*(?:[(（]([^()]*)[)）]|\[([^\[\]]*)\])", re.DOTALL)
 _UNNAMED = re.compile(r"column \d+")
 
-_TIME_WORDS = {"time", "date", "datetime", "timestamp", "elapsed", "zeit", "datum", "temps"} | {
-    *("tiempo", "fecha", "tijd", "tid", "czas", "время", "时间", "時間", "times", "dates")
-}
+_TIME_WORD = r"time|zeit|temps|tiempo|tijd|время|时间|時間"
+_TIME_PART = rf"(?:{_TIME_WORD}|date|datum|fecha|stamp|point|elapsed)+s?\d*"
 _SPAN = r"(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|h|hrs?|hours?|d|days?|weeks?"
 _SPAN += r"|months?|yrs?|years?|jahre?|generations?)"
 _UNIT = (
@@ -43,17 +42,22 @@ def words(heading: str) -> list[str]:
 
 def is_time(heading: str) -> bool:
     """Whether the heading plainly means time. `T` does not: it is as often a temperature."""
-    said = [word for word in words(heading) if not is_span(word)]
-    return (said == [TIME] and heading[0] == TIME) or (bool(said) and set(said) <= _TIME_WORDS)
+    said = [word for word in words(heading) if not is_span(word) and not word.isdigit()]
+    if said == [TIME]:
+        return heading[0] == TIME and "°" not in heading
+    plain = all(re.fullmatch(_TIME_PART, word) for word in said)
+    return plain and not set(said) <= {"point", "points", "stamp", "stamps"}
 
 
 def hints_at_time(heading: str) -> bool:
     """Whether the heading may mean time: `Year`, `T`, `Sampling time`, `Age (days)`."""
     said = words(heading)
     return (
-        said == [TIME]
-        or any(word in _TIME_WORDS or (len(word) > 1 and is_span(word)) for word in said)
-        or is_span(split_unit(heading)[1].lower())
+        is_time(heading)
+        or (said == [TIME] and "°" not in heading)
+        or any(re.search(f"{_TIME_WORD}|^date$", word) for word in said)
+        or any(len(word) > 1 and is_span(word) for word in said if "per" not in said)
+        or is_span(split_unit(heading)[1])
     )
 
 

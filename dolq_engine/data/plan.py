@@ -32,7 +32,7 @@ def make_plan(table: Table, layout: Layout) -> Plan:
     names = [find(layout.names, table.columns)] if layout.names else []
     # In a long layout the other flags may name variables that are not columns yet.
     flags = () if names else (*layout.state, *layout.ignore)
-    claimed = {*groups, *names, *(choose(flag, table.columns)[0] for flag in flags)}
+    claimed = {*groups, *names, *layout.ignore, *(choose(flag, table.columns)[0] for flag in flags)}
     unit = layout.variables["t"].unit if "t" in layout.variables else ""
     time = find_timeline(table, layout, [c for c in table.columns if c not in claimed], unit)
     _check_rows(table)
@@ -68,7 +68,7 @@ def make_plan(table: Table, layout: Layout) -> Plan:
     if not states:
         raise InputError(
             f"{table.name} has no column of changing numbers to find an equation for. "
-            f"{' '.join(table.notes)} Name one with --state COLUMN."
+            + " ".join(table.notes)
         )
     named_states, named_inputs = name_variables(states, inputs)
     return Plan(time, named_states, named_inputs, runs)

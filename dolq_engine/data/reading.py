@@ -10,7 +10,7 @@ from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.data.experiments import Changes, describe, tidy
 from dolq_engine.data.layout import About, Layout
 from dolq_engine.data.limits import MIN_ROWS, check_limit
-from dolq_engine.data.names import counted, find, listed
+from dolq_engine.data.names import counted, find, listed, split_unit
 from dolq_engine.data.plan import Plan, make_plan
 from dolq_engine.data.reshaping import join
 from dolq_engine.data.sources import Source, load
@@ -45,13 +45,22 @@ def read(sources: Sequence[Source], layout: Layout, description: str = "") -> li
 
 def read_like(sources: Sequence[Source], layout: Layout, like: Dataset) -> Dataset:
     """Read further data on the variables of `like`, in its order and its unit of time."""
-    chosen = {
-        "state": layout.state or tuple(f"{v.name}={v.column or v.name}" for v in like.states),
-        "input": layout.input or tuple(f"{v.name}={v.column or v.name}" for v in like.inputs),
+
+    def flags(variables: Sequence[Variable], given: Sequence[str]) -> tuple[str, ...]:
+        named = [[flag for flag in given if flag.startswith(f"{v.name}=")] for v in variables]
+        same = [[f"{v.name}={v.column or v.name}"] for v in variables]
+        return tuple(flag for own, other in zip(named, same, strict=True) for flag in own or other)
+
+    changed = {
+        "state": flags(like.states, layout.state),
+        "input": flags(like.inputs, layout.input),
         "variables": {TIME: About(unit=like.time.unit)},
+        **{"each": False, "since": None, "until": None, "ignore": ()},
     }
-    whole = {"each": False, "since": None, "until": None, "ignore": ()}
-    [dataset] = read(sources, layout.model_copy(update=chosen | whole), like.description)
+    [dataset] = read(sources, layout.model_copy(update=changed), like.description)
+    units = {split_unit(data.time.column)[1] for data in (like, dataset)} - {""}
+    if len(units) > 1:
+        raise InputError(f"The times are in different units, {listed(units)}. Convert one table.")
     return replace(dataset, states=like.states, inputs=like.inputs)
 
 
@@ -135,7 +144,9 @@ def _fault(dataset: Dataset) -> str | None:
     rows = sum(len(experiment.times) for experiment in dataset.experiments)
     if rows < MIN_ROWS:
         return f"has {counted(rows, 'usable time')}, and at least {MIN_ROWS} are needed"
-    measured = sum((~np.isnan(e.states)).sum(axis=0) for e in dataset.experiments)
+    measured = np.sum(
+        [[np.count_nonzero(~np.isnan(x)) for x in e.states.T] for e in dataset.experiments], axis=0
+    )
     if np.min(measured) < 2:
         column = dataset.states[int(np.argmin(measured))].column
         return f"has fewer than two values of {column}; choose other columns with --state"

@@ -4,15 +4,26 @@ import numpy as np
 
 from dolq_engine.arrays import Array, Indices
 from dolq_engine.data.groups import is_id
-from dolq_engine.data.names import find, identifier, identifiers, is_time, is_unnamed, listed
+from dolq_engine.data.names import (
+    find,
+    hints_at_time,
+    identifier,
+    identifiers,
+    is_time,
+    is_unnamed,
+    listed,
+)
 from dolq_engine.data.rates import find_rates
 from dolq_engine.data.table import Table
 from dolq_engine.data.timeline import is_index
 from dolq_engine.errors import InputError
+from dolq_engine.model.functions import TIME
 
 # A setting such as a heater's power changes in few rows, and then by much of its range.
 _RARELY = 0.05
 _JUMP = 0.3
+# One time in two units correlates this well, even when rounded.
+_SAME_TIME = 0.9999
 
 # A column, and the name that the user gave it, if any.
 Choice = tuple[str, str | None]
@@ -55,7 +66,7 @@ def measurements(table: Table, free: list[str], time: str, runs: list[Indices]) 
     reasons = [
         (lambda c: frame[c].isna().all() and is_unnamed(c), "", ""),
         (lambda c: frame[c].isna().all(), "as empty", ""),
-        (lambda c: table.is_dated(c) or is_time(c), "as other times", ""),
+        (lambda c: _is_other_time(table, c, time), "as other times", ""),
         (lambda c: is_id(table, c) or is_index(table, c), "as row numbers or ids", ""),
         (table.is_label, "as text", ""),
         (lambda c: not _varies(table.numbers(c)), "as constant", constant),
@@ -79,6 +90,28 @@ def switches(values: Array) -> bool:
     return 0 < len(jumps) <= _RARELY * len(values) and bool(
         np.median(jumps) >= _JUMP * np.ptp(values)
     )
+
+
+def _is_other_time(table: Table, column: str, time: str) -> bool:
+    """Whether a column tells the same time in another way."""
+    if table.is_dated(column) or table.is_label(column) or not hints_at_time(column):
+        return table.is_dated(column)
+    if not table.varies(column):
+        return False
+    if _agree(table.numbers(time), table.numbers(column)):
+        return True
+    if is_time(column) and column != TIME:
+        raise InputError(
+            f"{table.name} has other times in {column!r}, and some columns may belong to those. "
+            f"Choose the columns that go with {time!r} by --state."
+        )
+    return False
+
+
+def _agree(times: Array, others: Array) -> bool:
+    known = ~np.isnan(others)
+    with np.errstate(all="ignore"):
+        return bool(np.corrcoef(times[known], others[known])[0, 1] > _SAME_TIME)
 
 
 def _varies(values: Array) -> bool:

@@ -14,7 +14,7 @@ from python_calamine import CalamineError
 
 from dolq_engine.data.cells import is_text
 from dolq_engine.data.columns import type_columns
-from dolq_engine.data.header import SAMPLE_ROWS, Header, find_header, is_summary
+from dolq_engine.data.header import SAMPLE_ROWS, Grid, Header, find_header, is_summary
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import LIMITS, MIN_ROWS, check_limit, check_shape
 from dolq_engine.data.names import counted, distinct, hints_at_time
@@ -35,7 +35,6 @@ def load(source: Source, layout: Layout, default_name: str) -> Table:
     else:
         table = _from_frame(_as_frame(source), default_name)
     type_columns(table, layout)
-    table.frame = table.frame.dropna(how="all")
     if table.frame.empty:
         raise InputError(f"{table.name} has no rows of data. At least {MIN_ROWS} are needed.")
     return table
@@ -52,8 +51,8 @@ def _from_file(path: Path, layout: Layout) -> Table:
         if raw.startswith(b"PAR1"):
             return _from_frame(_read_parquet(raw, name), name)
         if raw.startswith(_WORKBOOK_STARTS):
-            return _from_cells(name, *read_workbook(raw, name, layout.sheet))
-        return _from_cells(name, *read_text(raw, name, layout))
+            return _from_grid(name, read_workbook(raw, name, layout.sheet), layout)
+        return _from_grid(name, read_text(raw, name, layout), layout)
     except (OSError, CalamineError, zipfile.BadZipFile, csv.Error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(
@@ -72,10 +71,15 @@ def _read_parquet(raw: bytes, name: str) -> Any:
         raise OSError(str(error)) from None
 
 
-def _from_cells(name: str, header: Header, frame: Any, comments: int = 0) -> Table:
-    frame = frame.dropna(how="all")
+def _from_grid(name: str, grid: Grid, layout: Layout) -> Table:
+    header, frame = grid.header, grid.frame.dropna(how="all")
     notes = []
-    if skipped := len(header.skipped) + comments:
+    if layout.step and len(frame) and frame.index[-1] - frame.index[0] >= len(frame):
+        if frame.shape[1] == 1 and not grid.comments:  # how a lone column shows a missing value
+            frame = grid.frame.loc[frame.index[0] : frame.index[-1]]
+        else:
+            notes.append("Counted no step for a blank line. Write NA for a missed measurement.")
+    if skipped := len(header.skipped) + grid.comments:
         notes.append(f"Skipped {counted(skipped, 'line')} of titles or comments.")
     if _lies_on_its_side(header, frame):
         notes.append("Read each row as a variable, and the first row as time.")
@@ -85,11 +89,12 @@ def _from_cells(name: str, header: Header, frame: Any, comments: int = 0) -> Tab
         frame = pd.DataFrame(rows[header.start :], dtype="string").replace("", None)
     frame.columns = header.headings(frame.shape[1])
     table = Table(name, frame, dict(zip(frame, header.units, strict=False)), notes=notes)
+    table.decimal = grid.decimal
     table.drop(_footer(header, frame), "of totals or remarks below the data")
     if header.numeric and header.names:
         first = table.frame.iloc[:, header.numeric[0]]
         if not pd.api.types.is_numeric_dtype(first):
-            table.drop(first.isin([first.name]).to_numpy(), "that repeat the header")
+            table.drop(first.isin([first.name]).to_numpy(), "repeating the header")
     return table
 
 
@@ -135,14 +140,12 @@ def _as_frame(source: Source) -> Any:
 
 def _paired(times: Any, states: Any) -> Any:
     times = pd.Series(np.ravel(times))
+    frame = pd.DataFrame(dict(states) if isinstance(states, Mapping) else states)
     if not isinstance(states, Mapping | pd.DataFrame):
-        array = np.ma.filled(
-            np.ma.asarray(states, dtype=np.result_type(np.asarray(states), 1.0)), np.nan
-        )
         # `solve_ivp` gives a row for each state.
-        columns = array.T if len(array) == len(times) else array
-        states = {f"x{n}": column for n, column in enumerate(np.atleast_2d(columns))}
-    frame = pd.DataFrame({name: np.asarray(column) for name, column in states.items()})
+        frame = frame.T if len(frame) != len(times) == frame.shape[1] else frame
+        frame = frame.rename(columns=lambda c: f"x{c}" if isinstance(c, int) else c)
+    frame = frame.reset_index(drop=True)
     if len(frame) != len(times):
         raise ValueError(f"there are {len(times):,} times and {len(frame):,} rows of states")
     frame.insert(0, distinct("t", frame.columns), times)

@@ -18,7 +18,8 @@ class Table:
     """Each column of `frame` holds floats or labels, and its index holds line numbers.
 
     Columns of `dates` and of `clocks` are in seconds. `flaws` says why a column cannot be read as
-    numbers, which matters only if it is used. `sources` names the files.
+    numbers, which matters only if it is used. `sources` names the files, and `decimal` the mark
+    of numbers that were read already.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Table:
     flaws: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     sources: tuple[str, ...] = ()
+    decimal: str | None = None
 
     @property
     def columns(self) -> list[str]:

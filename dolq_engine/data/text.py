@@ -2,76 +2,104 @@
 
 import csv
 import io
+import math
 import re
+import warnings
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from dolq_engine.data.cells import is_value
-from dolq_engine.data.header import COMMENT, SAMPLE_ROWS, Header, Row, find_header
+from dolq_engine.data.header import COMMENT, SAMPLE_ROWS, Grid, Header, Row, find_header
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_shape
 from dolq_engine.errors import InputError
 
-# What Excel, Notepad and instruments write.
+# What Excel, Notepad and instruments write. However odd the text looks, the best of these is taken.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# A heading that was wrapped in its spreadsheet cell goes on over a line end, inside quotes.
+_LINE = re.compile(rb'(?:(?<![^,;\t\n])"[^"]{0,200}"(?=[,;\t\n])|[^\n])*+\n?')
+# In spaced text, a unit in brackets belongs to the word before it.
+_SPACED_CELL = re.compile(r'"[^"]*"|[^\W\d]\S* [(\[][^)\]]*[)\]]|[^ \t]+')
+_NEARLY_ALL = 0.9
 _COMMENT_LINE = re.compile(rf"\n{COMMENT}.*".encode())
 
 
-def read_text(raw: bytes, name: str, layout: Layout) -> tuple[Header, Any, int]:
-    """The header, the cells below it by line number, and the number of comments among them."""
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{name} is not a table. Give CSV, TSV or spaced text, xlsx or Parquet.")
-    content = str(decoded).encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    del decoded
-    head = list(islice(io.BytesIO(content), SAMPLE_ROWS))
-    lines = [line.decode().rstrip("\n") for line in head]
+def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
+    content = _as_utf8(raw, name)
+    head = [match[0] for match in islice(_LINE.finditer(content), SAMPLE_ROWS)]
+    lines = [line.decode().rstrip("\n").replace("\n", " ") for line in head]
     delimiter = _delimiter(lines)
     rows = _rows(lines, delimiter)
     header = find_header(rows)
     data = [row for row in rows[header.start :] if row and not re.match(COMMENT, row[0])]
-    width = max(map(len, [header.names, *data, "."]))
-    check_shape(name, content.count(b"\n") - header.start, width)
+    width = max([1, *map(len, [header.names, *data])])
+    line_ends = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+    check_shape(name, int(line_ends) - header.start, width)
     header = _aligned(header, data, name)
 
-    # The line end before the body is kept, so that a comment on its first line is found too.
-    content = b"\n" + content[sum(map(len, head[: header.start])) :]
-    content, comments = _COMMENT_LINE.subn(b"\n", content)
-    # pandas would read 1.230 at once, though a comma elsewhere may make it a thousand.
-    commas = re.search(rb',\d[\d.,]*"', content) if delimiter == "," and b'"' in content else None
-    as_text = layout.decimal == "comma" or commas or (delimiter != "," and b"," in content)
+    # The body starts with a line end, so that a comment on its first line is found too.
+    content = b"".join([b"\n", memoryview(content)[sum(map(len, head[: header.start])) :]])
+    comments = 0
+    if any(mark in content for mark in b"#%/`"):
+        content, comments = _COMMENT_LINE.subn(b"\n", content)
+    options = _number_options(content, delimiter, layout)
+    # Where rows are counted or cells are not marked off, NaN must not pass for a blank.
+    blanks = [""] if delimiter == " " or layout.step else ["", "NaN", "nan"]
     try:
-        frame = pd.read_csv(
-            io.BytesIO(content),
-            sep=r"\s+" if delimiter == " " else delimiter,
-            names=range(width),
-            dtype=str if as_text else None,
-            keep_default_na=False,
-            na_values=["", "NaN", "nan"],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+        # A column of numbers and text comes in pieces of both types, and is typed later.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                io.BytesIO(content),
+                sep=r"\s+" if delimiter == " " else delimiter,
+                names=range(width),
+                keep_default_na=False,
+                na_values=blanks,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                **options,
+            )
     except pd.errors.ParserError as error:
-        reason = re.sub(
-            r"(?<=line )\d+", lambda line: str(int(line[0]) + header.start - 1), str(error)
-        )
+        reason = re.sub(r"(?<=line )\d+", lambda n: str(int(n[0]) + header.start - 1), str(error))
         raise InputError(
             f"Cannot read {name}: {reason.split('error: ')[-1].strip()}. "
             "Give each row one cell for each column, and close every quote."
         ) from None
     frame.index += header.start
-    return header, frame.iloc[1:], comments
+    if delimiter == " ":
+        _check_full(frame[frame[0].notna()], header, name)
+    return Grid(header, frame.iloc[1:], comments, "comma" if "decimal" in options else None)
+
+
+def _as_utf8(raw: bytes, name: str) -> bytes:
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{name} is not a table. Give CSV, TSV or spaced text, xlsx or Parquet.")
+    content = str(decoded).encode()
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _number_options(body: bytes, delimiter: str, layout: Layout) -> dict[str, Any]:
+    """pandas reads the numbers, which is quickest, unless their decimal mark needs thought."""
+    quoted = b'"' in body and re.search(rb',\d[\d.,]*"', body)
+    commas = quoted if delimiter == "," else b"," in body
+    if not commas and layout.decimal != "comma":
+        return {}
+    # No thousands end in other than three digits.
+    certain = layout.decimal != "point" and re.search(rb"[\s;|]-?\d+,(\d\d?|\d{4,})[\s;|]", body)
+    if certain and delimiter != "," and b"." not in body:
+        return {"decimal": ","}
+    return {"dtype": str}
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Row]:
     """Line by line, so that a stray quote in a title cannot swallow the table."""
     if delimiter == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
+        return [[cell.strip('"') for cell in _SPACED_CELL.findall(line)] for line in lines]
     split = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
     return [[cell.strip() for cell in row] for row in split]
 
@@ -80,14 +108,27 @@ def _delimiter(lines: list[str]) -> str:
     """Of the marks that split most rows, the one that leaves the most cells readable."""
     data = [line for line in lines if re.search(r"\d", line) and not re.match(COMMENT, line)]
     sample = data[len(data) // 2 :][:20]
-    shares = {}
+    shares: dict[str, float] = {}
     for delimiter in "\t;|, ":
         rows = [row for row in _rows(sample, delimiter) if len(row) > 1]
         cells = [cell for row in rows for cell in row[:100] if cell]
-        # Spaces part words as well as cells, so they compete only with a decimal comma.
-        if 2 * len(rows) > len(sample) and cells and (delimiter != " " or set(shares) <= {","}):
+        if 2 * len(rows) > len(sample) and cells:
             shares[delimiter] = sum(map(is_value, cells)) / len(cells)
+    # Spaces part words as well as cells, so they win only over commas that are decimal marks.
+    if len(shares) > 1 and (set(shares) != {",", " "} or shares[" "] < _NEARLY_ALL):
+        shares.pop(" ", None)
     return max(shares, key=shares.__getitem__, default=",")
+
+
+def _check_full(frame: Any, header: Header, name: str) -> None:
+    """Spaces cannot show which cell of a short row is the blank one."""
+    for line, row in frame[frame.iloc[:, -1].isna()].iterrows():
+        cells = [str(cell) for cell in row.dropna()]
+        if not header.is_footer(cells):
+            raise InputError(
+                f"Line {line} of {name} has {len(cells)} cells for {len(row)} columns. In spaced "
+                "text, write NA in a blank cell and put quotes around several words."
+            )
 
 
 def _aligned(header: Header, data: list[Row], name: str) -> Header:

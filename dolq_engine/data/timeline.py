@@ -1,6 +1,7 @@
 """Which column is time, and each row's time as a number."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,9 @@ from dolq_engine.data.names import (
 from dolq_engine.data.table import SOURCE, Table
 from dolq_engine.errors import InputError
 
-_INDEX_WORDS = {"index", "idx", "row", "rownames", "id", "no", "nr", "number", "obs", "frame"}
+_INDEX = re.compile(r"(?i)index|idx|row(names?|[_ ]?(id|no|number))?|level_\d|#")
+# Time and counters start again with each experiment, but go one way in this share of the rows.
+_COUNTING = 0.75
 
 
 @dataclass(frozen=True)
@@ -61,15 +64,19 @@ def find_timeline(table: Table, layout: Layout, free: list[str], unit: str) -> T
 
 
 def is_index(table: Table, column: str) -> bool:
-    """Whether a column only numbers the rows: by ones from the start, or under such a heading."""
+    """Whether a column only numbers the rows: it counts by ones, or is headed as an index is."""
     if table.is_label(column) or column in table.flaws or table.is_dated(column):
         return False
     values = table.numbers(column)
-    steps = _steps(table, values)
-    if not (steps > 0).all() or (values % 1).any():
+    if not (np.rint(values) == values).all():
         return False
-    counts = values[0] in (0, 1) and bool((steps == 1).all())
-    return counts or is_unnamed(column) or set(words(column)) <= _INDEX_WORDS
+    # pandas and R leave the heading of an index blank, to the left of the named columns.
+    first_named = next((n for n, c in enumerate(table.columns) if not is_unnamed(c)), 0)
+    if _INDEX.fullmatch(column) or column in table.columns[:first_named]:
+        return True
+    by_one = np.diff(values) == 1
+    counts = (by_one | (values[1:] == values[0])).all() and by_one.mean() >= _COUNTING
+    return bool(counts or np.array_equal(np.sort(values), np.arange(len(values)) + values.min()))
 
 
 def _steps(table: Table, values: Array) -> Array:
@@ -84,6 +91,8 @@ def _infer(table: Table, free: list[str]) -> list[str]:
     dates = [c for c in usable if c in table.dates]
     clocks = [c for c in usable if c in table.clocks]
     named = [c for c in usable if is_time(c) and not table.is_dated(c)]
+    if len(named) > 1:
+        named = [c for c in named if _runs(table, c)] or named
     hinted = [c for c in usable if hints_at_time(c) and not table.is_dated(c) and _runs(table, c)]
     if not named and len(dates) == len(clocks) == 1:
         # A full timestamp already holds the clock time.
@@ -96,14 +105,13 @@ def _infer(table: Table, free: list[str]) -> list[str]:
             )
         if candidates:
             return candidates[:1]
-    first = next((c for c in usable if not is_index(table, c)), None)
-    if first and first not in table.flaws:
-        steps = _steps(table, table.numbers(first))
-        if len(steps) and steps.min() > 0.99 * steps.max() > 0:
-            table.notes.append(f"Took {first} for time, as it rises in even steps.")
-            return [first]
+    first = next((c for c in usable if not is_index(table, c)), "")
+    if is_unnamed(first) and _is_even(_steps(table, table.numbers(first))):
+        table.notes.append(f"Took {first} for time, as it rises in even steps.")
+        return [first]
+    filled = [column for column in table.columns if table.frame[column].count()]
     raise InputError(
-        f"{table.name} has no column that is plainly time. Its columns are {listed(table.columns)}."
+        f"{table.name} has no column that is plainly time. Its columns are {listed(filled)}."
         " Name one with --time COLUMN, or give the time between rows with --step SIZE."
     )
 
@@ -112,17 +120,20 @@ def _runs(table: Table, column: str) -> bool:
     """Whether a column behaves as time does. A plain `Year` may come in any order."""
     if column in table.flaws or all(is_span(w) and len(w) > 3 for w in words(column)):
         return True
-    steps = _steps(table, table.numbers(column))
-    if words(column) == ["t"] and not is_span(table.unit(column)):
-        # A temperature may rise throughout too, but not from zero or in even steps.
-        forward = steps[steps > 0]
-        if (
-            np.nanmin(table.numbers(column)) != 0
-            and len(forward)
-            and np.ptp(forward) > 0.01 * forward.max()
-        ):
+    values = table.numbers(column)
+    steps = _steps(table, values)
+    rising, falling = steps[steps > 0], steps[steps < 0]
+    if words(column) == ["t"] and not is_time(column) and not is_span(table.unit(column)):
+        # A temperature may rise throughout too, but not from about zero or in even steps.
+        from_zero = 0 <= np.nanmin(values) <= 2 * np.max(rising, initial=0)
+        if table.unit(column) or not (from_zero or _is_even(rising)):
             return False
-    return max((steps > 0).sum(), (steps < 0).sum()) >= 0.75 * (steps != 0).sum() > 0
+    return max(len(rising), len(falling)) >= _COUNTING * (len(rising) + len(falling)) > 0
+
+
+def _is_even(steps: Array) -> bool:
+    """To within the rounding of printed times."""
+    return len(steps) > 0 and bool(steps.min() > 0.98 * steps.max() > 0)
 
 
 def _agree(table: Table, columns: list[str]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineWorkbook
 
-from dolq_engine.data.header import SAMPLE_ROWS, Header, find_header
+from dolq_engine.data.header import SAMPLE_ROWS, Grid, find_header
 from dolq_engine.data.limits import MIN_ROWS, check_limit, check_shape
 from dolq_engine.data.names import find, listed
 from dolq_engine.data.table import label
@@ -19,8 +19,8 @@ _DAY_ZERO = datetime.datetime(1899, 12, 31)
 _LONGEST_CLOCK = datetime.timedelta(days=59)
 
 
-def read_workbook(raw: bytes, name: str, sheet: str | None) -> tuple[Header, Any]:
-    """The header and the cells below it, by row number, of the one sheet that holds a table."""
+def read_workbook(raw: bytes, name: str, sheet: str | None) -> Grid:
+    """The sheet that was asked for, else the one that holds a table."""
     if zipfile.is_zipfile(io.BytesIO(raw)):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist())
         check_limit(f"{name}, unpacked,", unpacked, "bytes", "Save it as CSV or Parquet.")
@@ -40,7 +40,7 @@ def read_workbook(raw: bytes, name: str, sheet: str | None) -> tuple[Header, Any
         raise InputError(f"{name} has tables on the sheets {listed(tables)}. Choose with --sheet.")
     title = (tables or titles)[0]
     frame = pd.DataFrame(grids[title], index=range(1, len(grids[title]) + 1), dtype="string")
-    return headers[title], frame.iloc[headers[title].start :].replace("", None)
+    return Grid(headers[title], frame.iloc[headers[title].start :].replace("", None))
 
 
 def _grid(sheet: Any, name: str) -> list[list[str]]:
