@@ -5,7 +5,8 @@ from itertools import combinations_with_replacement, count
 import numpy as np
 from identifiability import MAX_RELATIVE_ERROR, worst_relative_error
 
-from dolq_engine.bench.solving import field, solve
+from dolq_engine.bench.equations import rates, read
+from dolq_engine.bench.solving import solve
 from dolq_engine.bench.systems import System, state_names
 
 IDS = range(101, 121)
@@ -66,9 +67,9 @@ def draw(number: int, size: int, rng: np.random.Generator) -> tuple[System, np.n
 
 def escapes(system: System, scales: np.ndarray) -> bool:
     """Most draws blow up, and a few Euler steps show it far sooner than an exact solver."""
-    rates, states = field(system.rhs), np.transpose(system.starts)
+    truth, states = read(system.rhs), np.transpose(system.starts)
     for time in system.times:
-        states = states + system.times[1] * rates(np.vstack([[time, time], states]))
+        states = states + system.times[1] * rates(truth, np.vstack([[time, time], states]))
         if not np.abs(states.T / scales).max() < MOST_SIZE:
             return True
     return False

@@ -1,0 +1,70 @@
+"""Right-hand sides in `t`, `x0`, `x1`, ...: reading them, and changing their names and units."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.bench.systems import state_names
+from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.systems import Candidate
+from dolq_engine.model.terms import Constant, Term
+
+
+@lru_cache(maxsize=256)
+def read(rhs: tuple[str, ...], states: tuple[str, ...] = ()) -> Candidate:
+    """The system with like terms added up, and every constant free to be fitted again."""
+    states = states or state_names(len(rhs))
+    merged: dict[object, Term] = {}
+    for term in parse_system(dict(zip(states, rhs, strict=True))).terms:
+        key = (term.id, term.inner)
+        total = term.coefficient + (merged[key].coefficient if key in merged else 0)
+        merged[key] = replace(term, constants=tuple(map(Constant, (total, *term.inner))))
+    return Candidate.of(states, merged.values())
+
+
+def rates(candidate: Candidate, points: Array) -> Array:
+    """A row for each state's rate, at `points` that have a row for time and for each state."""
+    result = np.empty_like(points[1:])
+    named = dict(zip(("t", *candidate.states), points, strict=True))
+    for row, rate in enumerate(candidate.rates(named)):
+        result[row] = rate
+    return result
+
+
+def substitute(rhs: Sequence[str], texts: Mapping[str, str]) -> tuple[str, ...]:
+    """`rhs` with the `texts` in place of the names."""
+    return tuple(re.sub(r"(?<![\w.])\w+", lambda m: texts.get(m[0], m[0]), rate) for rate in rhs)
+
+
+@dataclass(frozen=True)
+class Units:
+    """A change of units: time becomes `stretch * t + shift`, and each state `factor * x`."""
+
+    factors: tuple[float, ...]
+    stretch: float = 1.0
+    shift: float = 0.0
+
+    @property
+    def inverse(self) -> "Units":
+        factors = tuple(1 / factor for factor in self.factors)
+        return Units(factors, 1 / self.stretch, -self.shift / self.stretch)
+
+    def points(self, points: Array) -> Array:
+        """`points` have a row for time and for each state."""
+        times = self.stretch * points[0] + self.shift
+        return np.vstack([times, points[1:] * np.array(self.factors)[:, None]])
+
+    def equations(self, rhs: Sequence[str]) -> tuple[str, ...]:
+        """The equations that hold in the new units, if `rhs` hold in the old."""
+        if self == Units((1.0,) * len(rhs)):
+            return tuple(rhs)
+        back = self.inverse
+        pairs = zip(state_names(len(rhs)), back.factors, strict=True)
+        old = {name: f"({factor!r}*{name})" for name, factor in pairs}
+        old["t"] = f"({back.stretch!r}*t{f' + {back.shift!r}' if back.shift else ''})"
+        scaled = zip(self.factors, substitute(rhs, old), strict=True)
+        return tuple(f"{factor / self.stretch!r}*({rate})" for factor, rate in scaled)

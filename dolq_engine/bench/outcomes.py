@@ -1,0 +1,93 @@
+"""What came of a trial: a row of the benchmark's JSON."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar
+
+from dolq_engine.bench.equations import read, substitute
+from dolq_engine.bench.judging import Judgement, judge
+from dolq_engine.bench.trials import Condition, Trial
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.errors import LLMError
+from dolq_engine.model.answer import Estimate, Part, Verdict
+
+T = TypeVar("T")
+
+
+class Checked(Estimate):
+    """A constant of the answer, with the value at which the answer would be the truth."""
+
+    state: str
+    shape: str
+    true: float | None
+
+
+class Outcome(Part):
+    """`equations` are as found; `answer` is the same in `x0`, `x1`, ... and the suite's units.
+
+    `true_score` and `answer_score` are both models' scores after a refit, taken for each miss.
+    The `fault` is the search's if the truth scores better, and otherwise the score's or the data's.
+    `rational` marks the systems whose terms keep their form in any units.
+    """
+
+    method: str
+    suite: str
+    id: int
+    system: str
+    rational: bool
+    condition: Condition
+    seed: int
+    seconds: float
+    cpu_seconds: float
+    failure: str | None = None
+    equations: dict[str, str] = {}
+    answer: tuple[str, ...] = ()
+    judgement: Judgement = Judgement()
+    verdict: Verdict | None = None
+    constants: list[Checked] = []
+    tokens: int = 0
+    models: list[str] = []
+    true_score: float | None = None
+    answer_score: float | None = None
+    fault: Literal["search", "score or data"] | None = None
+
+
+def attempt(
+    trial: Trial, method: str, data: Dataset, find: Callable[[Dataset], T]
+) -> tuple[Outcome, T | None]:
+    """Time `find`, which is given nothing but the data. A crash is a miss, and is recorded."""
+    found, failure = None, None
+    wall, cpu = time.perf_counter(), time.process_time()
+    try:
+        found = find(data)
+    except LLMError:
+        raise  # every other trial would fail alike
+    except Exception as error:
+        failure = f"{type(error).__name__}: {error}"
+    outcome = Outcome(
+        seconds=time.perf_counter() - wall,
+        cpu_seconds=time.process_time() - cpu,
+        method=method,
+        suite=trial.suite,
+        id=trial.system.id,
+        system=trial.system.name,
+        rational=all(
+            factor.expression.is_rational_function()
+            for term in read(trial.system.rhs).terms
+            for factor in term.shape.factors
+        ),
+        condition=trial.condition,
+        seed=trial.seed,
+        failure=failure,
+    )
+    return outcome, found
+
+
+def judged(outcome: Outcome, trial: Trial, data: Dataset, equations: Mapping[str, str]) -> Outcome:
+    """An answer with other states than the measured ones, as of second order, is a miss."""
+    news: dict[str, Any] = {"equations": dict(equations)}
+    if set(equations) == set(data.state_names):
+        plain = dict(zip(data.state_names, trial.system.states, strict=True))
+        answer = trial.units.inverse.equations(substitute([equations[s] for s in plain], plain))
+        news |= {"answer": answer, "judgement": judge(trial.system, answer)}
+    return outcome.model_copy(update=news)

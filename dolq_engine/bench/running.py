@@ -1,0 +1,81 @@
+"""The engine on one trial. The truth is looked at only after the engine has answered."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from dolq_engine import engine
+from dolq_engine.bench.equations import rates, read, substitute
+from dolq_engine.bench.judging import box
+from dolq_engine.bench.matching import project
+from dolq_engine.bench.outcomes import Checked, Outcome, attempt, judged
+from dolq_engine.bench.trials import Trial
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.discovery.comparison import compare
+from dolq_engine.model.answer import Answer, TermReport
+from dolq_engine.model.language import parse_expression
+from dolq_engine.model.shapes import SLOTS, Shape
+from dolq_engine.model.systems import Candidate
+from dolq_engine.model.terms import Term
+from dolq_engine.registry import Registry
+from dolq_engine.registry.casting import assemble
+from dolq_engine.roles.context import Context
+from dolq_engine.settings import Settings
+
+METHOD = "dolq-engine"
+
+
+def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outcome:
+    data = trial.data(described)
+    # This imports the plugins, which a worker's first trial should not be charged for.
+    team = assemble(settings, Registry(settings.plugin, settings.prefer))
+    outcome, result = attempt(trial, METHOD, data, lambda data: engine.run(data, settings))
+    if result is None:
+        return outcome
+    answer, llm = result.answer, result.run.llm
+    outcome = judged(outcome, trial, data, answer.equations)
+    news: dict[str, Any] = {
+        "verdict": answer.verdict,
+        "failure": answer.failure,
+        "tokens": llm.input_tokens + llm.output_tokens,
+        "models": list(llm.models),
+    }
+    truth = _truth(trial, data)
+    if outcome.judgement.exact:
+        news["constants"] = list(_checked(answer, truth, trial, data))
+    elif outcome.answer:
+        found = read(tuple(answer.equations[s] for s in data.state_names), data.state_names)
+        context = Context(data, team.integrator, settings.knowledge)
+        true, ours = compare([truth, found], settings, team, context)
+        scores = {"true_score": true, "answer_score": ours}
+        news |= {name: score for name, score in scores.items() if math.isfinite(score)}
+        news["fault"] = "search" if true < ours else "score or data"
+    return outcome.model_copy(update=news)
+
+
+def _truth(trial: Trial, data: Dataset) -> Candidate:
+    """The true system in the data's names and units."""
+    names = dict(zip(trial.system.states, data.state_names, strict=True))
+    return read(substitute(trial.units.equations(trial.system.rhs), names), data.state_names)
+
+
+def _checked(answer: Answer, truth: Candidate, trial: Trial, data: Dataset) -> Iterator[Checked]:
+    """The answer may be written unlike the truth, so its own terms are fitted to the true rates."""
+    points = trial.units.points(box(trial.system))
+    named = dict(zip(data.variables, points, strict=True))
+    for state, target in zip(data.state_names, rates(truth, points), strict=True):
+        reports = [report for report in answer.terms if report.state == state]
+        terms, orders = zip(*(_term(report, data) for report in reports), strict=True)
+        fitted = project(terms, named, target)
+        for report, term, order in zip(reports, fitted.terms, orders, strict=True):
+            for position, constant in zip(order, term.constants, strict=True):
+                true = constant.value if math.isfinite(fitted.misfit) else None
+                estimate = report.constants[position].model_dump()
+                yield Checked(**estimate, state=state, shape=report.shape, true=true)
+
+
+def _term(report: TermReport, data: Dataset) -> tuple[Term, list[int]]:
+    """The reported term, and where each of its constants stands in the report."""
+    shape, slots = Shape.of(parse_expression(report.shape, data.variables), data.variables)
+    order = [0, *(1 + SLOTS.index(slot.name) for slot in slots)]
+    return Term.of(shape).with_values(report.constants[at].value for at in order), order

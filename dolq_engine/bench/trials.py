@@ -1,0 +1,98 @@
+"""A trial is one system, measured under one condition with one seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from dolq_engine.bench.equations import Units
+from dolq_engine.bench.observing import as_dataset, observe
+from dolq_engine.bench.systems import System, load_suite
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.errors import unknown
+from dolq_engine.model.answer import Part
+from dolq_engine.validation import validate
+
+# Seconds as milliseconds, time in calendar years, and states in any unit up to 10,000 times off.
+STRETCH, SHIFT, DECADES = 1e3, 1900.0, 4
+
+
+class Condition(Part):
+    """Under `rescale`, time is stretched or shifted, and each state is multiplied by a factor."""
+
+    noise: float = Field(0, ge=0)
+    drop: float = Field(0, ge=0, le=0.9)
+    rescale: Literal["stretch", "shift"] | None = None
+
+    def __str__(self) -> str:
+        noise = f"{100 * self.noise:g}% noise" if self.noise else "clean"
+        drop = f"{100 * self.drop:g}% dropped" if self.drop else None
+        return ", ".join(filter(None, [noise, drop, self.rescale]))
+
+
+PROTOCOL = {
+    "clean": Condition(),
+    "low": Condition(noise=0.01),
+    "high": Condition(noise=0.05),
+    "sparse": Condition(noise=0.05, drop=0.5),
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    suite: str
+    system: System
+    condition: Condition
+    seed: int
+
+    @property
+    def units(self) -> Units:
+        count = len(self.system.rhs)
+        if self.condition.rescale is None:
+            return Units((1.0,) * count)
+        rng = np.random.default_rng([self.seed, self.system.id, 1])
+        factors = tuple((10 ** rng.uniform(-DECADES, DECADES, count)).tolist())
+        if self.condition.rescale == "stretch":
+            return Units(factors, stretch=STRETCH)
+        return Units(factors, shift=SHIFT)
+
+    def data(self, described: bool = False) -> Dataset:
+        times, states = observe(self.system, self.condition.noise, self.condition.drop, self.seed)
+        points = self.units.points(np.vstack([times, states.T]))
+        return as_dataset(self.system, points[0], points[1:].T.copy(), described)
+
+
+def conditions(
+    noises: Sequence[float], drops: Sequence[float], protocol: bool, rescalings: Sequence[str]
+) -> list[Condition]:
+    """Each noise with each drop, after those of the protocol; then all again, rescaled."""
+    pairs = [(c.noise, c.drop) for c in PROTOCOL.values()] if protocol else []
+    if noises or drops or not protocol:
+        pairs += product(noises or [0], drops or [0])
+    return [
+        validate(Condition, {"noise": noise, "drop": drop, "rescale": rescale}, "--")
+        for rescale, (noise, drop) in product([None, *rescalings], pairs)
+    ]
+
+
+def plan(
+    suites: Sequence[str],
+    names: Sequence[str],
+    conditions: Sequence[Condition],
+    seeds: Sequence[int],
+) -> list[Trial]:
+    """Each system of the `suites`, or those of these `names`. Clean data needs only one seed."""
+    systems = [(suite, system) for suite in dict.fromkeys(suites) for system in load_suite(suite)]
+    known = [system.name for _, system in systems]
+    for name in names:
+        if name not in known:
+            raise unknown(f"system of {', '.join(suites)}", name, known)
+    return [
+        Trial(suite, system, condition, seed)
+        for condition, (suite, system) in product(dict.fromkeys(conditions), systems)
+        if not names or system.name in names
+        for seed in dict.fromkeys(seeds[:1] if condition == Condition() else seeds)
+    ]

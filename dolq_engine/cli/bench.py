@@ -1,0 +1,99 @@
+"""The `bench` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from dolq_engine.cli.options import (
+    BUDGETS,
+    FITTING,
+    LLM,
+    PLUGINS,
+    RUNNING,
+    SEARCH,
+    as_settings,
+    takes,
+)
+
+Suites = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="paper (default), odebench, fields-tune, fields-report or stress. Repeatable.",
+    ),
+]
+Systems = Annotated[list[str] | None, Option(metavar="NAME", help="Only this system. Repeatable.")]
+Noises = Annotated[
+    list[float] | None, Option(metavar="SHARE", help="Noise: 0.01 is 1% of a value. Repeatable.")
+]
+Drops = Annotated[
+    list[float] | None, Option(metavar="SHARE", help="Share of the rows lost. Repeatable.")
+]
+Protocol = Annotated[
+    bool, Option("--protocol", help="Clean, 1% noise, 5% noise, and 5% with half the rows.")
+]
+Rescalings = Annotated[
+    list[str] | None,
+    Option(
+        metavar="stretch|shift",
+        help="Run again with time x 1,000 or + 1,900, and states in random units. Repeatable.",
+    ),
+]
+Seeds = Annotated[
+    list[int] | None, Option(min=0, metavar="N", help="Seed of the data. Default: 0. Repeatable.")
+]
+Descriptions = Annotated[
+    bool, Option("--descriptions", help="Give the search names and a description of each system.")
+]
+Everything = Annotated[bool, Option("--all", help="List every trial, not only the misses.")]
+Out = Annotated[Path | None, Option(metavar="FILE", help="A new file for every outcome, in JSON.")]
+Json = Annotated[bool, Option("--json", help="Print the JSON in place of the tables.")]
+
+COMPONENTS = {name: FITTING[name] for name in ("optimizer", "evaluator", "integrator")}
+
+
+@takes(SEARCH, COMPONENTS, LLM, BUDGETS, PLUGINS, RUNNING)
+def bench(
+    suite: Suites = None,
+    system: Systems = None,
+    noise: Noises = None,
+    drop: Drops = None,
+    protocol: Protocol = False,
+    rescale: Rescalings = None,
+    seed: Seeds = None,
+    descriptions: Descriptions = False,
+    everything: Everything = False,
+    out: Out = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Measure how often known equations are recovered.
+
+    The search sees one trajectory of each system. Its answer is judged on its terms, and on its
+    prediction from a start that it never saw.
+    """
+    from functools import partial
+
+    from dolq_engine.bench import campaign, tables
+    from dolq_engine.bench.running import run_trial
+    from dolq_engine.bench.trials import conditions, plan
+    from dolq_engine.cli.output import stderr, stdout
+    from dolq_engine.privacy import public_settings
+    from dolq_engine.registry import Registry
+    from dolq_engine.registry.casting import assemble
+    from dolq_engine.settings import configure
+
+    settings = configure(as_settings(flags))
+    assemble(settings, Registry(settings.plugin, settings.prefer))  # a bad name stops it here
+    chosen = conditions(noise or [], drop or [], protocol, rescale or [])
+    trials = plan(suite or ["paper"], system or [], chosen, seed or [0])
+    tasks = [partial(run_trial, trial, settings, descriptions) for trial in trials]
+    about = public_settings(settings) | {"descriptions": descriptions}
+    outcomes = campaign.run(tasks, about, out, stderr(), settings.jobs, settings.scheduler)
+    if json:
+        print(tables.as_json(outcomes, about), end="")
+    else:
+        listed = [o for o in outcomes if everything or o.failure or not o.judgement.exact]
+        stdout().print(*tables.listing(listed), *tables.summaries(outcomes))
+    campaign.require_whole(outcomes, len(tasks))
