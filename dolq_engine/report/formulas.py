@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import sympy
 
+from dolq_engine.model.functions import symbol
 from dolq_engine.model.language import parse_expression
 from dolq_engine.report.styles import Signed, Style
 
@@ -19,9 +21,20 @@ class Formula:
     decimals: dict[str, float]
 
     @staticmethod
-    def read(text: str, variables: Collection[str]) -> "Formula":
+    @lru_cache(maxsize=1024)
+    def read(text: str, variables: frozenset[str]) -> "Formula":
         decimals: dict[str, float] = {}
         return Formula(parse_expression(text, variables, decimals), decimals)
+
+    @cached_property
+    def skeleton(self) -> frozenset[sympy.Expr]:
+        """The terms without their numbers."""
+        blank = sympy.Symbol("_")
+        masked = self.expression.xreplace(dict.fromkeys(map(symbol, self.decimals), blank))
+        return frozenset(
+            sympy.Mul(*(f for f in sympy.Mul.make_args(term) if f.free_symbols - {blank}))
+            for term in sympy.Add.make_args(masked)
+        )
 
     def as_sympy(self) -> sympy.Expr:
         """With its numbers and plain symbols, which `subs({"x": 1})` matches."""
@@ -128,6 +141,12 @@ class Writer:
         """Numbers, then variables and their powers, then the rest."""
         base = factor.base if factor.is_Pow else factor
         return bool(self._names(factor)), not base.is_Atom, self._names(factor)
+
+
+def in_full(text: str, variables: Collection[str], style: Style) -> str:
+    """A formula with every digit, for a program to read."""
+    formula = Formula.read(text, frozenset(variables))
+    return str(Writer(formula, style, lambda value: repr(value).removesuffix(".0"), {}))
 
 
 def _negative(part: sympy.Expr) -> bool:

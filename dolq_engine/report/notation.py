@@ -26,6 +26,7 @@ class Notation:
         self._derivatives = answer.derivatives if answer else {}
         # An unmeasured state is judged at its starting value.
         self._start = answer.experiments[0].start if answer else {}
+        self._names = frozenset((*columns, *self._equations))
         self._rate = cache(self._read_rate)
 
     def lines(self, equations: Mapping[str, str], style: Style = TEXT) -> list[str]:
@@ -34,10 +35,21 @@ class Notation:
         lines = []
         for state, text in equations.items():
             if state not in implied:
-                writer = self._writer(*self._rate(text, tuple(equations)), style)
+                writer = self._writer(*self._rate(text, self._names.union(equations)), style)
                 terms = writer.terms(writer.formula.expression)
                 lines.append(style.equation(self.name(state, style, primes=1), terms))
         return lines
+
+    def changes(self, equations: Mapping[str, str], style: Style = TEXT) -> list[str]:
+        """Only the lines whose terms are not the answer's, or all if only constants differ."""
+        names = self._names.union(equations)
+        own = {x: Formula.read(text, names).skeleton for x, text in self._equations.items()}
+        other = {
+            state: text
+            for state, text in equations.items()
+            if Formula.read(text, names).skeleton != own.get(state)
+        }
+        return self.lines(other or equations, style)
 
     def name(self, state: str, style: Style = TEXT, primes: int = 0) -> str:
         primes += state in self._derivatives
@@ -45,21 +57,21 @@ class Notation:
 
     def term(self, term: TermReport, style: Style = TEXT) -> str:
         """A term of the answer, with the digits that it has in its equation."""
-        formula = Formula.read(term.text, (*self._points, *self._equations))
+        formula = Formula.read(term.text, self._names)
         return str(self._writer(formula, self._digits(term), style))
 
-    def estimate(self, term: TermReport, constant: Estimate) -> tuple[str, str]:
-        """A constant's value and its interval, which is empty if there is none."""
+    def estimate(self, term: TermReport, constant: Estimate) -> tuple[str, str, str]:
+        """A constant's name if the user gave it one, its value, and its interval if it has one."""
         digits = self._digits(term).get(abs(constant.value), DIGITS)
         ends = interval(*constant.interval, digits) if constant.interval else ""
-        return numeral(constant.value, digits), ends
+        unnamed = constant.name == "coefficient" or constant.name.startswith("_")
+        return "" if unnamed else f"{constant.name} =", numeral(constant.value, digits), ends
 
     def _digits(self, term: TermReport) -> dict[float, int]:
-        return self._rate(self._equations[term.state], tuple(self._equations))[1]
+        return self._rate(self._equations[term.state], self._names)[1]
 
-    def _read_rate(self, text: str, states: tuple[str, ...]) -> tuple[Formula, dict[float, int]]:
-        formula = Formula.read(text, (*self._points, *states))
-        names = (symbol.name for symbol in formula.expression.free_symbols)
+    def _read_rate(self, text: str, names: frozenset[str]) -> tuple[Formula, dict[float, int]]:
+        formula = Formula.read(text, names)
         points = {name: np.array([self._start.get(name, 1.0)]) for name in names} | self._points
         return formula, digits_needed(formula.expression, formula.decimals, points)
 

@@ -1,6 +1,5 @@
 """Data and results in the terminal. All text goes through `_text`, so none of it is markup."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 # About a screenful; the rest is in report.html and result.json.
 MOST_RIVALS = 3
 MOST_EXPERIMENTS = 12
-LONGEST_TEXT = 2000
 
 _COLOURS = {
     **dict.fromkeys(("determined", "keep"), "green"),
@@ -60,10 +58,8 @@ def show_result(result: "Result", console: Console) -> None:
     if answer.rivals:
         _heading(console, "Rivals that fit about as well")
         for rival in answer.rivals[:MOST_RIVALS]:
-            lines = notation.lines(rival.equations)
-            differing = [line for line in lines if line not in notation.lines(answer.equations)]
-            _lines(console, [f"Score {rival.score - answer.score:+.1f}:"], "dim")
-            _lines(console, differing or lines, indent=4)
+            _lines(console, [f"Score {wording.lag(rival, answer)}, with"], "dim")
+            _lines(console, notation.changes(rival.equations), indent=4)
         _more(console, len(answer.rivals) - MOST_RIVALS, "rival")
 
     console.print()
@@ -89,9 +85,7 @@ def show_summary(results: Sequence["Result"], console: Console) -> None:
             Text("\n").join(map(_text, result.notation.lines(answer.equations))),
         )
     console.print(table)
-    verdicts = Counter(result.verdict for result in results).most_common()
-    tally = ", ".join(f"{number} {verdict}" for verdict, number in verdicts)
-    console.print(_text(f"{wording.count(len(results), 'problem')}: {tally}.", "bold"))
+    console.print(_text(wording.tally([result.answer for result in results]), "bold"))
 
 
 def _show_terms(result: "Result", console: Console) -> None:
@@ -104,9 +98,9 @@ def _show_terms(result: "Result", console: Console) -> None:
         )
         _indented(console, head)
         for constant in term.constants:
-            value, ends = notation.estimate(term, constant)
+            name, value, ends = notation.estimate(term, constant)
             if ends:
-                _lines(console, [f"{constant.name} {value} (95%: {ends})"], "dim", indent=4)
+                _lines(console, [f"{name} {value}, 95% interval {ends}"], "dim", indent=4)
         reasons = [(term.origin, term.reason), *((o.evaluator, o.reason) for o in term.opinions)]
         for source, reason in reasons:
             if reason:
@@ -114,7 +108,7 @@ def _show_terms(result: "Result", console: Console) -> None:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(plain(text, LONGEST_TEXT), style)
+    return Text(plain(text, wording.LONGEST_TEXT), style)
 
 
 def _table(*headings: str) -> Table:

@@ -1,14 +1,17 @@
 """The sentences that the terminal and the page share."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dolq_engine.data.dataset import Dataset, Variable
-from dolq_engine.model.answer import Answer, TermReport
+from dolq_engine.model.answer import Alternative, Answer, TermReport
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
 from dolq_engine.runs.info import RunInfo
+
+LONGEST_TEXT = 2000
 
 _STOPS = {
     "rounds": "The search stopped at its limit of rounds",
@@ -21,6 +24,15 @@ _STOPS = {
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def visible(text: str) -> str:
+    """Text that must stay whole, with escapes for the characters that cannot be printed."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def variables(data: Dataset) -> tuple[Variable, ...]:
+    return (data.time, *data.states, *data.inputs)
 
 
 def label(variable: Variable) -> str:
@@ -40,18 +52,17 @@ def roles(data: Dataset) -> list[tuple[Variable, str, str]]:
     """Each variable with its role and its range."""
     held = "input, held" if data.hold_inputs else "input, interpolated"
     names = ["time", *["state"] * len(data.states), *[held] * len(data.inputs)]
-    variables = (data.time, *data.states, *data.inputs)
     spans = []
     for column in data.columns().values():
         known = column[~np.isnan(column)]
         span = f"{numeral(known.min())} to {numeral(known.max())}" if known.size else "empty"
         missing = column.size - known.size
         spans.append(f"{span}, {missing:,} missing" if missing else span)
-    return list(zip(variables, names, spans, strict=True))
+    return list(zip(variables(data), names, spans, strict=True))
 
 
 def scores(r2: Mapping[str, float | None]) -> str:
-    return ", ".join(f"{state} {goodness(value)}" for state, value in r2.items())
+    return ", ".join(f"{name} {goodness(value)}" for name, value in r2.items())
 
 
 def shown_terms(answer: Answer) -> list[TermReport]:
@@ -59,11 +70,24 @@ def shown_terms(answer: Answer) -> list[TermReport]:
     return [term for term in answer.terms if answer.derivatives.get(term.text) != term.state]
 
 
+def state(values: Mapping[str, float], notation: Notation) -> str:
+    return ", ".join(f"{notation.name(name)} = {numeral(x)}" for name, x in values.items())
+
+
+def lag(model: Alternative, answer: Answer) -> str:
+    """How far a model's score is behind the answer's."""
+    return f"{model.score - answer.score:+,.1f}"
+
+
+def tally(answers: Sequence[Answer]) -> str:
+    verdicts = Counter(answer.verdict for answer in answers).most_common()
+    return f"{count(len(answers), 'problem')}: " + ", ".join(f"{n} {word}" for word, n in verdicts)
+
+
 def next_experiment(answer: Answer, notation: Notation) -> str:
     if not answer.next_experiment:
         return ""
-    start = (f"{notation.name(s)} = {numeral(x, 3)}" for s, x in answer.next_experiment.items())
-    return f"Start from {', '.join(start)}, where the rivals differ most."
+    return f"Start from {state(answer.next_experiment, notation)}, where the rivals differ most."
 
 
 def early_stop(answer: Answer) -> str:

@@ -16,17 +16,20 @@ from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import DolqError, InputError
 from dolq_engine.model.answer import Answer, Verdict
 from dolq_engine.registry import Registry
+from dolq_engine.report import wording
 from dolq_engine.report.formulas import Formula
 from dolq_engine.report.model import Model, numbers, require_known
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.styles import LATEX
 from dolq_engine.roles.integrator import Integrator
-from dolq_engine.runs.folder import FORMAT, RESULT, Folder, Manifest
+from dolq_engine.runs.folder import FORMAT, REPORT, RESULT, Folder, Manifest
 from dolq_engine.runs.info import LLMUse, RunInfo
 from dolq_engine.settings import Settings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from dolq_engine.report.charts import Figure
 
 __all__ = ["LLMUse", "Result", "RunInfo"]
 
@@ -65,8 +68,7 @@ class Result:
     @property
     def names(self) -> dict[str, str]:
         """Each column's name in the equations."""
-        variables = (self.data.time, *self.data.states, *self.data.inputs)
-        return {variable.column or variable.name: variable.name for variable in variables}
+        return {v.column or v.name: v.name for v in wording.variables(self.data)}
 
     def simulate(
         self,
@@ -106,6 +108,18 @@ class Result:
         index = points.index if isinstance(points, DataFrame) else range(rows)
         return DataFrame(dict(zip(candidate.states, rates, strict=True)), index=index)
 
+    def plot(
+        self, simulation: "DataFrame | None" = None, experiment: str | None = None
+    ) -> "Figure":
+        """The data of all experiments, or one, against the model; or a table from `simulate`."""
+        from dolq_engine.report.plots import Plots
+        from dolq_engine.report.traces import traces
+
+        if simulation is not None:
+            return Plots(self).simulation({name: np.array(x) for name, x in simulation.items()})
+        chosen = [] if experiment is None else [self._number(experiment)]
+        return Plots(self, traces(self, chosen)).figure()
+
     def to_json(self) -> str:
         """The text of `result.json`."""
         run = self.run.model_dump(mode="json")
@@ -121,7 +135,9 @@ class Result:
 
     def files(self) -> dict[str, str]:
         """The result's share of a run folder."""
-        return {RESULT: self.to_json()}
+        from dolq_engine.report.page import render
+
+        return {RESULT: self.to_json(), REPORT: render(self)}
 
     def save(self, path: str | Path) -> None:
         """Write a run folder, which must be new or empty."""
@@ -143,10 +159,8 @@ class Result:
 
     def model(self, experiment: str | None = None) -> Model:
         """The equations, start and inputs of an experiment."""
-        names = [fit.name for fit in self.answer.experiments]
-        name = names[0] if experiment is None else str(experiment)
-        require_known("experiment", [name], names)
-        return Model.of(self.answer, self.data, names.index(name))
+        number = 0 if experiment is None else self._number(experiment)
+        return Model.of(self.answer, self.data, number)
 
     @cached_property
     def notation(self) -> Notation:
@@ -171,8 +185,13 @@ class Result:
         rows = r" \\ ".join([*lines, rf"&\text{{({self.verdict})}}"])
         return rf"$$\begin{{aligned}} {rows} \end{{aligned}}$$"
 
+    def _number(self, experiment: str) -> int:
+        names = [fit.name for fit in self.answer.experiments]
+        require_known("experiment", [str(experiment)], names)
+        return names.index(str(experiment))
+
     def _in_sympy(self, equations: Mapping[str, str]) -> dict[str, sympy.Expr]:
-        variables = (*self.data.variables, *equations)
+        variables = frozenset((*self.data.variables, *equations))
         return {x: Formula.read(rate, variables).as_sympy() for x, rate in equations.items()}
 
     def _renamed(self, values: "Mapping[str, Any] | DataFrame | None") -> dict[str, Any]:

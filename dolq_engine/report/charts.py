@@ -1,0 +1,111 @@
+"""Charts in SVG, which takes a fraction of the time that importing Matplotlib would."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from markupsafe import Markup
+
+from dolq_engine.arrays import Array
+from dolq_engine.errors import InputError
+from dolq_engine.report.axes import Axis
+from dolq_engine.report.templating import fill
+from dolq_engine.runs.files import write_atomically
+
+# Okabe and Ito's colours, which colour-blind readers tell apart, without their faint yellow.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+LETTER_WIDTH = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """A band's `y` has two columns. A mark that is `loose` may leave the chart."""
+
+    kind: Literal["line", "dots", "band"]
+    x: Array
+    y: Array
+    colour: str = COLOURS[0]
+    loose: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """`title` names what the vertical axis shows; `note` stands opposite it."""
+
+    title: str
+    x_label: str
+    marks: Sequence[Mark]
+    note: str = ""
+    width: int = 440
+    height: int = 250
+    logarithmic: bool = False
+
+    def svg(self) -> Markup:
+        across = Axis.around(_reach(self.marks, [mark.x for mark in self.marks]))
+        up = Axis.around(_reach(self.marks, [mark.y for mark in self.marks]), self.logarithmic)
+        top, bottom = 26, self.height - (40 if self.x_label else 22)
+        y_ticks = up.ticks(max(3, (bottom - top) // 30), bottom, top)
+        left = 10 + LETTER_WIDTH * max(self.width // 70, *(len(text) for _, text in y_ticks))
+        right = self.width - 12
+        longest = max(4, *(len(text) for _, text in across.ticks(8, left, right)))
+        x_ticks = across.ticks(max(2, (right - left) // (LETTER_WIDTH * longest + 22)), left, right)
+        width, height = right - left, bottom - top
+        paths = [
+            (mark, _path(mark, across.place(mark.x, 0, width), up.place(mark.y, height, 0)))
+            for mark in self.marks
+        ]
+        dots = sum(np.isfinite(mark.y).sum() for mark in self.marks if mark.kind == "dots")
+        frame = {"left": left, "right": right, "top": top, "bottom": bottom}
+        return Markup(
+            fill(
+                "chart.svg",
+                chart=self,
+                paths=paths,
+                x_ticks=x_ticks,
+                y_ticks=y_ticks,
+                letters=(self.width - 10) // LETTER_WIDTH,
+                dot=round(float(np.clip(2.2 * np.sqrt(width / max(dots, 1)), 2.2, 6)), 1),
+                **frame,
+            )
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Figure:
+    """Charts side by side. It shows itself in a notebook."""
+
+    charts: Sequence[Chart]
+    legend: Sequence[tuple[str, str]] = ()
+
+    def save(self, path: str | Path) -> None:
+        """Write it as an SVG file."""
+        if Path(path).suffix.lower() != ".svg":
+            raise InputError(f"Cannot save a plot as {path}: its name must end in .svg.")
+        write_atomically(Path(path), self._repr_svg_())
+
+    def _repr_svg_(self) -> str:
+        return fill("figure.svg", figure=self, columns=min(2, len(self.charts)))
+
+
+def _reach(marks: Sequence[Mark], values: Sequence[Array]) -> list[Array]:
+    """A loose mark widens the range by at most half, so that a blow-up does not hide the data."""
+    firm = [v[np.isfinite(v)] for mark, v in zip(marks, values, strict=True) if not mark.loose]
+    known = np.concatenate([*firm, np.empty(0)])
+    if not known.size or not np.ptp(known):
+        return list(values)
+    slack = np.ptp(known) / 2
+    low, high = known.min() - slack, known.max() + slack
+    return [v.clip(low, high) if mark.loose else v for mark, v in zip(marks, values, strict=True)]
+
+
+def _path(mark: Mark, x: Array, y: Array) -> str:
+    known = np.isfinite(x) & np.isfinite(y).reshape(len(x), -1).all(axis=1)
+    x, y = x[known], y[known]
+    if mark.kind == "band":
+        x, y = np.r_[x, x[::-1]], np.r_[y[:, 0], y[::-1, 1]]
+    points = [f"{a:.1f} {b:.1f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]
+    if mark.kind == "dots":
+        return "".join(f"M{point}h0" for point in points)
+    return "M" + " ".join(points) if points else ""

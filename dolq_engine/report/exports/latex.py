@@ -1,0 +1,19 @@
+"""The equations for a manuscript, rounded as in the report."""
+
+from typing import TYPE_CHECKING
+
+from dolq_engine.llm.text import plain
+from dolq_engine.report import wording
+from dolq_engine.report.model import Model
+from dolq_engine.report.styles import LATEX
+
+if TYPE_CHECKING:
+    from dolq_engine.runs.result import Result
+
+
+def write(result: "Result", model: Model) -> str:
+    key = (f"% {plain(f'{v.name}: {wording.label(v)}')}" for v in wording.variables(result.data))
+    equations = " \\\\\n  ".join(result.notation.lines(model.equations, LATEX))
+    return "\n".join(
+        ["% Needs amsmath.", *key, r"\begin{align}", f"  {equations}", "\\end{align}\n"]
+    )
