@@ -9,10 +9,10 @@ nox.options.sessions = ["lint", "types", "tests"]
 @nox.session
 def lint(session: nox.Session) -> None:
     """Style, and the directions that imports may take."""
-    session.install("ruff", "import-linter")
+    session.install("ruff", "import-linter>=2.18")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
-    session.run("lint-imports", "--no-cache", env={"PYTHONPATH": "plugins"})
+    session.run("lint-imports", "--no-cache", "--no-logo", env={"PYTHONPATH": "plugins"})
 
 
 @nox.session

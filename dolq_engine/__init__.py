@@ -1,1 +1,25 @@
 """Find the differential equations behind measured time series."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dolq_engine.errors import DolqError, InputError
+
+if TYPE_CHECKING:
+    from dolq_engine.interface import discover, fit
+    from dolq_engine.runs.result import Result
+
+__all__ = ["DolqError", "InputError", "Result", "discover", "fit"]
+
+# Imported on first use, so that `dolq-engine --help` needs no NumPy, SciPy or SymPy.
+_HOMES = {"Result": "runs.result", "discover": "interface", "fit": "interface"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,7 @@
 """Settings as people write them: in `dolq.toml`, and as `--set KEY=VALUE`."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ from dolq_engine.errors import InputError
 from dolq_engine.settings import merge
 
 DEFAULT_CONFIG = Path("dolq.toml")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Notepad and PowerShell write
 PATH_SETTINGS = ("data", "test", "plugin", "out")
 
 
 def read_config(path: Path) -> dict[str, Any]:
     """The file's values, with its paths taken from where the file lies."""
     try:
-        values = tomllib.loads(str(from_bytes(path.read_bytes()).best()))
+        text = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
+        values = tomllib.loads(str(text))
     except OSError as error:
         raise InputError(f"Cannot read the config file {path}: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:
@@ -34,20 +36,24 @@ def read_config(path: Path) -> dict[str, Any]:
     return {key: anchored(v) if key in PATH_SETTINGS else v for key, v in values.items()}
 
 
+def pairs(texts: Iterable[str], flag: str) -> Iterator[tuple[str, str]]:
+    """The two sides of each `NAME=VALUE` that was given to `flag`."""
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise InputError(f"{flag} takes NAME=VALUE, but got {text!r}.")
+        yield name, value
+
+
 def assignments(texts: Iterable[str]) -> dict[str, Any]:
     """`["a.b=1"]` as `{"a": {"b": 1}}`."""
-    return merge(*map(_assignment, texts))
-
-
-def _assignment(text: str) -> dict[str, Any]:
-    key, equals, written = (part.strip() for part in text.partition("="))
-    if not (key and equals):
-        raise InputError(f"--set takes KEY=VALUE, such as --set patience=4, but got {text!r}.")
-    value = _value(written)
-    first, *inner = key.split(".")
-    for part in reversed(inner):
-        value = {part: value}
-    return {first: value}
+    values: dict[str, Any] = {}
+    for key, text in pairs(texts, "--set"):
+        value = _value(text)
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = merge(values, value)
+    return values
 
 
 def _value(text: str) -> Any:
@@ -56,4 +62,4 @@ def _value(text: str) -> Any:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
-    return value if isinstance(value, bool | str | list | dict) or str(value) == text else text
+    return value if isinstance(value, bool | str | list | dict) or repr(value) == text else text

@@ -22,62 +22,68 @@ from dolq_engine.registry.casting import assemble
 from dolq_engine.roles.backend import Backend, Reply, Request
 from dolq_engine.roles.context import Context
 from dolq_engine.roles.events import Event, RoundFinished
-from dolq_engine.runs.folder import RESULT, Folder, Manifest
+from dolq_engine.runs.folder import REPORT, RESULT, Folder, Manifest
 from dolq_engine.runs.result import LLMUse, Result, RunInfo
 from dolq_engine.settings import Settings
 
 Observer = Callable[[Event], None]
 
-LIBRARIES = ("numpy", "scipy", "sympy")
+LIBRARIES = {name: version(name) for name in ("casadi", "numpy", "scipy", "sympy")}
+CUT_SHORT = ("interrupted", "failed")  # the ways of stopping that no setting asked for
 
 
 def ignore(event: Event) -> None:
     pass
 
 
+def versions(registry: Registry) -> dict[str, str]:
+    return registry.versions() | LIBRARIES | {"python": platform.python_version()}
+
+
 @dataclass(frozen=True)
 class Job:
-    """All that a run needs, on any machine. If `offline`, only recorded LLM replies are used."""
+    """All that a run needs, on any machine.
+
+    `replies` is the LLM record of an earlier run. If `offline`, no server is asked for more.
+    """
 
     data: Dataset
     settings: Settings
     test: Dataset | None = None
     command: str = ""
+    replies: bytes = b""
     offline: bool = False
 
     def manifest(self, registry: Registry) -> Manifest:
-        versions = {name: version(name) for name in LIBRARIES}
         return Manifest(
             command=public_command(self.command, self.settings),
-            versions=registry.versions() | versions | {"python": platform.python_version()},
+            versions=versions(registry),
             settings=public_settings(self.settings),
         )
 
 
 def run(
-    dataset: Dataset,
-    settings: Settings,
-    test: Dataset | None = None,
-    observe: Observer = ignore,
-    command: str = "",
+    dataset: Dataset, settings: Settings, test: Dataset | None = None, observe: Observer = ignore
 ) -> Result:
     """Search, or fit `settings.equations`. A folder is kept only if `settings.out` names one."""
-    job = Job(dataset, settings, test, command)
-    registry = Registry(settings.plugin, settings.prefer)
-    if settings.out is None:
+    return start(Job(dataset, settings, test), Registry(settings.plugin, settings.prefer), observe)
+
+
+def start(job: Job, registry: Registry, observe: Observer) -> Result:
+    if job.settings.out is None:
         return play(job, registry, None, observe)
-    folder = Folder(settings.out)
-    folder.create(job.manifest(registry), dataset, test)
+    folder = Folder(job.settings.out)
+    folder.create(job.manifest(registry), job.data, job.test, job.replies)
     try:
-        return play_in(folder, job, registry, observe)
+        result = play_in(folder, job, registry, observe)
     except DolqError:
         folder.discard_if_idle()
         raise
+    write_report(folder, result)
+    return result
 
 
-def play_in(
-    folder: Folder, job: Job, registry: Registry, observe: Observer = ignore, report: bool = True
-) -> Result:
+def play_in(folder: Folder, job: Job, registry: Registry, observe: Observer = ignore) -> Result:
     """Play the run from its start, with the replies that `folder` holds, and keep it there."""
 
     def note(event: Event) -> None:
@@ -86,8 +92,21 @@ def play_in(
 
     with folder.locked():
         result = play(job, registry, folder.record, note)
-        folder.write(result.files() if report else {RESULT: result.to_json()})
+        if folder.has(RESULT) and result.answer.stopped in CUT_SHORT:
+            earlier = Result.load(folder.path)
+            if earlier.answer.rounds > result.answer.rounds:
+                raise DolqError(
+                    f"{result.answer.failure or 'Stopped.'} The result in {folder.path} had got "
+                    "further, and is kept."
+                )
+        folder.write({RESULT: result.to_json()})
     return result
+
+
+def write_report(folder: Folder, result: Result) -> None:
+    from dolq_engine.report.page import render
+
+    folder.write({REPORT: render(result)})
 
 
 def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:
@@ -101,17 +120,10 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         observe(event)
         registry.emit(event)
 
-    def make_backend(name: str, **overrides: Any) -> Backend:
-        return registry.create(Backend, name, settings.options.get(name, {}) | overrides)
-
     # The matrices are small: more threads only wait for each other, and alter the last digits.
     with registry.blaming(), threadpool_limits(1):
         team = assemble(settings, registry)
-        llm = None
-        if team.uses_llm and job.offline:
-            llm = LLM(_NoServer(), settings.max_tokens, record, emit)
-        elif team.uses_llm:
-            llm = connect(settings, make_backend, record, emit)
+        llm = open_llm(job, registry, record, emit) if team.uses_llm else None
         rng = np.random.default_rng(settings.seed)
         context = Context(job.data, team.integrator, settings.knowledge, llm, emit, rng)
         if settings.equations:
@@ -121,6 +133,15 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
     about = job.manifest(registry).model_dump(include={"settings", "versions", "command"})
     seconds = time.monotonic() - started
     return Result(answer, job.data, RunInfo(**about, seconds=seconds, llm=_use(llm), rounds=rounds))
+
+
+def open_llm(job: Job, registry: Registry, record: Path | None, emit: Observer) -> LLM:
+    def make_backend(name: str, **overrides: Any) -> Backend:
+        return registry.create(Backend, name, job.settings.options.get(name, {}) | overrides)
+
+    if job.offline:
+        return LLM(_NoServer(), job.settings.max_tokens, record, emit)
+    return connect(job.settings, make_backend, record, emit)
 
 
 class _NoServer(Backend):

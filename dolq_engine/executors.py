@@ -8,11 +8,18 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 
+import loky
+
 from dolq_engine.errors import DolqError, InputError
 
 CONNECT_SECONDS = 10
 # Set before a worker imports NumPy, so that it never starts a BLAS thread for every core.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def cores() -> int:
+    """How many cores this process may use, within a container's or a job's allowance."""
+    return int(loky.cpu_count())
 
 
 def executor(
@@ -28,9 +35,9 @@ def executor(
 @contextmanager
 def _processes(jobs: int | None) -> Iterator[Executor]:
     # Unlike the standard pool, loky's does not run the user's script again in each worker.
-    from loky import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(
+        jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD
+    )
     try:
         yield pool
     finally:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -15,6 +16,7 @@ from pydantic import (
 
 from dolq_engine.data.layout import Layout
 from dolq_engine.discovery.settings import SearchSettings
+from dolq_engine.equations import rates
 from dolq_engine.llm.settings import LLMSettings
 from dolq_engine.registry.sources import PluginFile
 from dolq_engine.validation import validate
@@ -31,6 +33,7 @@ PAPER = {
 Plugin = Annotated[
     PluginFile, PlainValidator(PluginFile.read), PlainSerializer(lambda file: str(file.path))
 ]
+Equations = Annotated[dict[str, str], BeforeValidator(rates)]
 
 
 class Settings(Layout, LLMSettings, SearchSettings):
@@ -42,7 +45,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
     example: str | None = Field(None, description="A built-in system, in place of `data`.")
     describe: str = Field("", description="A few sentences about the system.")
     test: tuple[Path, ...] = Field((), description="Files that are predicted and never fitted.")
-    equations: dict[str, str] = Field({}, description="For `fit`: the rate of each state.")
+    equations: Equations = Field({}, description="For `fit`: the rate of each state.")
 
     proposer: tuple[str, ...] = Field((), description="By default `library`, and `llm` if asked.")
     optimizer: str = Field("hybrid", description="What fits the constants.")
@@ -59,6 +62,10 @@ class Settings(Layout, LLMSettings, SearchSettings):
     scheduler: str | None = Field(None, description="A Dask scheduler to run the problems on.")
     out: Path | None = Field(None, description="The run folder, which must be new or empty.")
 
+    @property
+    def is_batch(self) -> bool:
+        return self.each or self.repeats > 1
+
     @model_validator(mode="before")
     @classmethod
     def _loosely(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,7 +76,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
             if field is None and isinstance(value, Mapping):
                 key, value = "options", {key: value}
             elif field and get_origin(field.annotation) is tuple:
-                value = [value] if isinstance(value, str | int | Path) else value
+                value = [value] if isinstance(value, str | int | float | Path) else value
             values = merge(values, {key: value})
         return merge(PAPER, values) if values.get("preset") == "paper" else values
 

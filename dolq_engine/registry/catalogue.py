@@ -78,18 +78,21 @@ class Registry:
         if self._manager.is_registered(plugin):  # several entry points may name one module
             return []
         self._manager.register(plugin, key)
-        if not self._manager.get_hookcallers(plugin):
+        hooks = [caller.name for caller in self._manager.get_hookcallers(plugin) or ()]
+        if not hooks:
             raise DolqError("it has no hooks. Mark each dolq_... function with @hookimpl")
-        for caller in self._manager.get_hookcallers(plugin) or ():
-            if not caller.has_spec():
-                raise unknown("hook", caller.name, [*HOOKS.values(), "dolq_event"])
+        for hook in set(hooks) - set(known := [*HOOKS.values(), "dolq_event"]):
+            raise unknown("hook", hook, known)
         others = self._manager.get_plugins() - {plugin}
-        offers = [
-            Offer(role, name, _checked(name, component, role), source)
-            for role, hook in HOOKS.items()
-            for catalogue in self._manager.subset_hook_caller(hook, others)()
-            for name, component in catalogue.items()
-        ]
+        offers = []
+        for role, hook in HOOKS.items():
+            if hook in hooks:
+                [catalogue] = self._manager.subset_hook_caller(hook, others)() or [None]
+                if not isinstance(catalogue, Mapping):
+                    raise DolqError(f"{hook} must return a dict from names to classes")
+                offers += [
+                    Offer(role, n, _checked(n, c, role), source) for n, c in catalogue.items()
+                ]
         self._loaded[key] = source
         return offers
 

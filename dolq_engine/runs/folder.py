@@ -45,7 +45,11 @@ class Folder:
         self._made = False
 
     def create(
-        self, manifest: Manifest, data: Dataset | None = None, test: Dataset | None = None
+        self,
+        manifest: Manifest,
+        data: Dataset | None = None,
+        test: Dataset | None = None,
+        replies: bytes = b"",
     ) -> None:
         """Start a run in a folder that is new or empty."""
         self.require_empty()
@@ -55,6 +59,8 @@ class Folder:
         with self.locked():
             self.require_empty()  # another process may have come first
             self.describe(manifest)
+            if replies:
+                self.write({self.record.name: replies})
             # The data come last, so a folder that has them is whole.
             for name, dataset in {TEST: test, DATA: data}.items():
                 if dataset:
@@ -134,6 +140,9 @@ class Folder:
     def data(self) -> Dataset:
         self.manifest()
         return self.read(DATA, storage.from_json)
+
+    def replies(self) -> bytes:
+        return self.record.read_bytes() if self.record.exists() else b""
 
     def test(self) -> Dataset | None:
         return self.read(TEST, storage.from_json) if self.has(TEST) else None

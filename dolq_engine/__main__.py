@@ -1,0 +1,3 @@
+from dolq_engine.cli.main import main
+
+main()

@@ -1,0 +1,97 @@
+"""The commands that use a stored result."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from dolq_engine.cli.options import Json, RunFolder
+from dolq_engine.errors import InputError
+
+MOST_POINTS = 10_000_000
+
+Experiment = Annotated[
+    str | None, Option(metavar="NAME", help="Whose start and inputs. Default: the first.")
+]
+Out = Annotated[Path | None, Option(metavar="FILE", help="Write here in place of stdout.")]
+Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
+
+
+def _values(help: str) -> Any:
+    return Option(metavar="NAME=VALUE", help=f"{help} Repeatable.")
+
+
+def show(folder: RunFolder, json: Json = False) -> None:
+    """Show a run's result, or its best equations so far."""
+    from dolq_engine.cli import stored
+    from dolq_engine.runs.folder import Folder
+
+    stored.show(Folder(folder), json)
+
+
+def simulate(
+    folder: RunFolder,
+    start: Annotated[list[str] | None, _values("A state at the first time.")] = None,
+    input: Annotated[list[str] | None, _values("An input, held constant.")] = None,
+    inputs: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of times and the inputs at each.")
+    ] = None,
+    until: Annotated[float | None, Option(metavar="T", help="The last time.")] = None,
+    points: Annotated[
+        int | None, Option(metavar="N", min=2, max=MOST_POINTS, help="Evenly spaced rows.")
+    ] = None,
+    experiment: Experiment = None,
+    out: Out = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.svg", help="Also draw it.")] = None,
+    force: Force = False,
+) -> None:
+    """Simulate the equations from a new start or input, as CSV."""
+    from dolq_engine.cli.output import say
+    from dolq_engine.cli.scenario import numbers, schedule
+    from dolq_engine.runs.files import writing
+    from dolq_engine.runs.result import Result
+
+    _require_new(force, out, plot)
+    result = Result.load(folder)
+    held = numbers(input or (), "--input")
+    times, varying = schedule(result, experiment, inputs, until, points)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        frame = result.simulate(numbers(start or (), "--start"), times, varying | held, experiment)
+    for warning in caught:
+        say(f"Warning: {warning.message}", "yellow")
+    if plot:
+        with writing(plot):
+            result.plot(frame).save(plot)
+    _deliver(frame.to_csv(index=False, lineterminator="\n"), out)
+
+
+def export(
+    folder: RunFolder,
+    to: Annotated[str, Option(metavar="FORMAT", help="python, latex or sbml.")],
+    experiment: Experiment = None,
+    out: Out = None,
+    force: Force = False,
+) -> None:
+    """Write the equations as a SciPy script, LaTeX or SBML."""
+    from dolq_engine.report import exports
+    from dolq_engine.runs.result import Result
+
+    _require_new(force, out)
+    _deliver(exports.export(Result.load(folder), to, experiment), out)
+
+
+def _require_new(force: bool, *paths: Path | None) -> None:
+    for path in paths:
+        if path and path.exists() and not force:
+            raise InputError(f"{path} exists. Name another file, or add --force to replace it.")
+
+
+def _deliver(text: str, out: Path | None) -> None:
+    from dolq_engine.runs.files import write_atomically
+
+    if out:
+        write_atomically(out, text)
+    else:
+        print(text.rstrip("\n"))

@@ -1,0 +1,93 @@
+"""The commands that make or finish a run."""
+
+import shlex
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from dolq_engine.cli.options import (
+    BUDGETS,
+    DATA,
+    FITTING,
+    LLM,
+    OUT,
+    PLUGINS,
+    RUNNING,
+    SEARCH,
+    Json,
+    RunFolder,
+    as_settings,
+    takes,
+)
+
+Files = Annotated[
+    list[str] | None,
+    Argument(metavar="DATA", help="CSV, TSV, xlsx or Parquet files.", show_default=False),
+]
+Equations = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help='A rate, such as "dS/dt = -beta*S*I". Repeatable.'),
+]
+
+
+@takes(DATA, SEARCH, FITTING, LLM, BUDGETS, PLUGINS, RUNNING, OUT)
+def run(context: Context, data: Files = None, json: Json = False, **flags: Any) -> None:
+    """Find the equations behind the data.
+
+    With no data, this reads ./dolq.toml, or else runs the glider example. Nothing leaves this
+    machine unless you ask for an LLM.
+    """
+    from dolq_engine.cli import session
+
+    given = as_settings(flags | {"data": data, "json": json or None})
+    session.start(given, _command(context), fitting=False)
+
+
+@takes(DATA, FITTING, PLUGINS, RUNNING, OUT)
+def fit(
+    context: Context,
+    data: Files = None,
+    equation: Equations = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Fit the constants of your own equations.
+
+    Any name that is no variable is a constant. A state that is no column is unmeasured.
+    """
+    from dolq_engine.cli import session
+
+    given = as_settings(flags | {"data": data, "equations": equation, "json": json or None})
+    session.start(given, _command(context), fitting=True)
+
+
+@takes(LLM, BUDGETS, PLUGINS, RUNNING)
+def resume(folder: RunFolder, json: Json = False, **flags: Any) -> None:
+    """Go on with a run that was stopped.
+
+    No LLM reply is paid for twice. Plugin files and server addresses must be given again. A run
+    that spent a budget goes on if you give it a larger one.
+    """
+    from dolq_engine.cli import session
+
+    session.resume(folder, as_settings(flags), json)
+
+
+@takes(PLUGINS, RUNNING, OUT)
+def replay(folder: RunFolder, json: Json = False, **flags: Any) -> None:
+    """Repeat a run from its folder, with no LLM server."""
+    from dolq_engine.cli import session
+
+    session.replay(folder, as_settings(flags), json)
+
+
+def _command(context: Context) -> str:
+    """The command as typed, less the `--out` that a repeat could not use."""
+    words = iter(context.obj)
+    kept = ["dolq-engine"]
+    for word in words:
+        if word == "--out":
+            next(words, None)
+        elif not word.startswith("--out="):
+            kept.append(word)
+    return shlex.join(kept)

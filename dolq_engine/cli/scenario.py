@@ -1,0 +1,59 @@
+"""The starts, inputs and times that the flags of `simulate` describe."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.config import pairs
+from dolq_engine.data.layout import About, Layout
+from dolq_engine.errors import InputError
+from dolq_engine.runs.result import Result
+
+SMOOTH_POINTS = 501
+
+
+def numbers(texts: Iterable[str], flag: str) -> dict[str, float]:
+    values = {}
+    for name, text in pairs(texts, flag):
+        try:
+            values[name] = float(text)
+        except ValueError:
+            raise InputError(f"{flag} {name} needs a number, but got {text!r}.") from None
+    return values
+
+
+def schedule(
+    result: Result,
+    experiment: str | None,
+    file: Path | None,
+    until: float | None,
+    points: int | None,
+) -> tuple[Array | None, dict[str, Array]]:
+    """The times to simulate at, if not the experiment's own, and the inputs that `file` gives."""
+    if file and (until is not None or points):
+        raise InputError("--inputs brings its own times. Leave out --until and --points.")
+    if file:
+        return _read_inputs(result, file)
+    if until is None and points is None:
+        return None, {}
+    own = result.model(experiment).times
+    last = own[-1] if until is None else until
+    if not own[0] < last < np.inf:
+        raise InputError(f"--until {last:g} must lie after the first time, {own[0]:g}.")
+    return np.linspace(own[0], last, points or SMOOTH_POINTS), {}
+
+
+def _read_inputs(result: Result, file: Path) -> tuple[Array, dict[str, Array]]:
+    from dolq_engine.data.reading import read
+
+    if not result.data.inputs:
+        raise InputError("These equations have no inputs. Leave out --inputs.")
+    layout = Layout(
+        state=tuple(f"{v.name}={v.column or v.name}" for v in result.data.inputs),
+        variables={"t": About(unit=result.data.time.unit)},
+    )
+    [table] = read([file], layout)
+    first = table.experiments[0]
+    return first.times, dict(zip(table.state_names, first.states.T, strict=True))

@@ -1,0 +1,139 @@
+"""A run as the terminal sees it: what was read, the progress, the outcome."""
+
+import secrets
+import shlex
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dolq_engine import resuming
+from dolq_engine.batch import Batch, slug
+from dolq_engine.cli.output import say, stdout
+from dolq_engine.cli.progress import Progress
+from dolq_engine.config import DEFAULT_CONFIG, read_config
+from dolq_engine.engine import CUT_SHORT
+from dolq_engine.errors import DolqError, InputError
+from dolq_engine.launching import for_task, launch, open_registry, plan, read_data
+from dolq_engine.report.terminal import show_result, show_summary
+from dolq_engine.runs.folder import DATA, REPORT, Folder
+from dolq_engine.runs.result import Result
+from dolq_engine.settings import configure, merge
+
+RUNS = Path("dolq-runs")
+
+
+def start(given: dict[str, Any], command: str, fitting: bool) -> None:
+    values = _with_config(given)
+    as_json = bool(values.pop("json", False))
+    progress = Progress()
+    settings = for_task(configure(values), fitting, progress)
+    if not (settings.data or settings.example):
+        if fitting:
+            raise InputError("There are no data to fit. Name a file, or give --example NAME.")
+        from dolq_engine.examples import DEFAULT_EXAMPLE
+
+        say(f"No data were named, so this is the built-in {DEFAULT_EXAMPLE} example.")
+        settings = settings.model_copy(update={"example": DEFAULT_EXAMPLE})
+    registry = open_registry(settings, progress)
+    out = settings.out or _new_folder(settings.example or settings.data[0].stem)
+    settings = settings.model_copy(update={"out": out})
+    datasets = read_data(settings)
+    jobs = plan(datasets, settings, command=command)
+    progress.introduce(datasets[0])
+    if len(jobs) > 1:
+        say(f"That is the first of {len(jobs)} problems.")
+    with _working(progress, out):
+        outcome = launch(jobs, settings, registry, progress)
+    _finish(outcome, out, as_json)
+
+
+def resume(path: Path, given: dict[str, Any], as_json: bool) -> None:
+    folder = Folder(path)
+    progress = _reopened(folder)
+    with _working(progress, path):
+        outcome = resuming.resume(folder, given, progress)
+    _finish(outcome, path, as_json)
+
+
+def replay(path: Path, given: dict[str, Any], as_json: bool) -> None:
+    folder = Folder(path)
+    progress = _reopened(folder)
+    out = Path(given.get("out") or _new_folder("replay"))
+    with _working(progress, out):
+        outcome = resuming.replay(folder, given | {"out": out}, progress)
+    _finish(outcome, out, as_json)
+
+
+def _with_config(given: dict[str, Any]) -> dict[str, Any]:
+    """Flags win over the file, and data on the command line replace the file's data."""
+    config = given.pop("config", None)
+    names_data = "data" in given or "example" in given
+    if config is None and DEFAULT_CONFIG.is_file():
+        if names_data:
+            say(f"With data named, {DEFAULT_CONFIG} is read only if you add --config for it.")
+        else:
+            say(f"Reading {DEFAULT_CONFIG}.")
+            config = DEFAULT_CONFIG
+    values = read_config(Path(config)) if config else {}
+    return merge(values, {"data": (), "example": None} if names_data else {}, given)
+
+
+def _new_folder(name: str) -> Path:
+    """The random end keeps apart the runs that start in one second."""
+    return RUNS / f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(name)}-{secrets.token_hex(2)}"
+
+
+def _reopened(folder: Folder) -> Progress:
+    progress = Progress()
+    if not folder.parts() and folder.has(DATA):
+        progress.introduce(folder.data())
+    warn_if_torn(folder)
+    return progress
+
+
+@contextmanager
+def _working(progress: Progress, path: Path) -> Iterator[None]:
+    try:
+        with progress.running():
+            yield
+    except (DolqError, KeyboardInterrupt) as error:
+        if not isinstance(error, InputError) and Folder(path).journal.read()[0]:
+            say(f"The finished rounds are kept. {how_to('show', path)}")
+        raise
+
+
+def _finish(outcome: Result | Batch, path: Path, as_json: bool) -> None:
+    present(outcome, as_json)
+    say(f"\nSaved in {path}. The report is {path / REPORT}")
+    if isinstance(outcome, Batch):
+        if unfinished := outcome.unfinished:
+            count = f"{len(unfinished)} of {len(outcome.names)}"
+            raise DolqError(f"{count} problems are unfinished. {how_to('resume', path)}")
+    elif failure := outcome.answer.failure:
+        raise DolqError(f"{failure}\nThe best result so far is saved. {how_to('resume', path)}")
+    elif outcome.answer.stopped in CUT_SHORT:
+        say(how_to("resume", path))
+
+
+def present(outcome: Result | Batch, as_json: bool) -> None:
+    if as_json:
+        print(outcome.to_json())
+    elif isinstance(outcome, Result):
+        show_result(outcome, stdout())
+    else:
+        show_summary(outcome.results, stdout())
+    if isinstance(outcome, Batch):
+        for at, reason in sorted(outcome.failures.items()):
+            say(f"{outcome.names[at]}: {reason}", "yellow")
+
+
+def warn_if_torn(folder: Folder) -> None:
+    if torn := folder.journal.read()[1]:
+        say(f"Warning: skipped {torn} torn line(s) of {folder.journal.path}.", "yellow")
+
+
+def how_to(command: str, path: Path) -> str:
+    purpose = {"show": "See the best with", "resume": "Go on with"}[command]
+    return f"{purpose}: dolq-engine {command} {shlex.quote(str(path))}"

@@ -1,0 +1,142 @@
+"""Going on with a stored run, or repeating it, by playing it again with its recorded replies.
+
+A folder may come from anyone. So no code is run and no address is used on its word alone.
+"""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dolq_engine import batch, engine
+from dolq_engine.batch import Batch
+from dolq_engine.engine import CUT_SHORT, Job, Observer
+from dolq_engine.errors import InputError
+from dolq_engine.launching import launch, open_registry
+from dolq_engine.privacy import HIDDEN
+from dolq_engine.registry import Registry
+from dolq_engine.roles.backend import Backend
+from dolq_engine.roles.events import Notice
+from dolq_engine.runs.folder import DATA, REPORT, RESULT, Folder
+from dolq_engine.runs.result import Result
+from dolq_engine.settings import Settings, configure
+
+# What may change in mid-run: how long it goes on, where it runs and which LLM answers.
+BUDGETS = {"iterations", "patience", "time_limit", "max_tokens"}
+PLACES = {"plugin", "jobs", "scheduler", "out"}
+COMPONENTS = {"backend", "model", "base_url", "evaluator_llm", "options", "prefer"}
+
+
+def resume(folder: Folder, given: Mapping[str, Any], observe: Observer) -> Result | Batch:
+    """Finish what is unfinished. A run that ended on a budget goes on if `given` has a new one."""
+    parts = folder.parts() or [folder]
+    finished = {at: result for at, part in enumerate(parts) if (result := _finished(part, given))}
+    if not folder.parts() and finished:
+        observe(Notice(text="This run has finished already."))
+        if not folder.has(REPORT):
+            engine.write_report(folder, finished[0])
+        return finished[0]
+    settings, registry = _restore(folder, given, observe, offline=False)
+    jobs = [_job(part, settings) for part in parts]
+    with folder.locked():
+        _update(folder, settings)
+    if not folder.parts():
+        result = engine.play_in(folder, jobs[0], registry, observe)
+        engine.write_report(folder, result)
+        return result
+    for part in parts:
+        with part.locked():
+            _update(part, settings)
+    with batch.pool_for(jobs) as pool:
+        whole = Batch([job.data.name for job in jobs], finished)
+        return batch.play(pool, folder, jobs, whole, observe)
+
+
+def replay(folder: Folder, given: Mapping[str, Any], observe: Observer) -> Result | Batch:
+    """Repeat the run into the folder `given["out"]`, with no LLM server."""
+    settings, registry = _restore(folder, given, observe, offline=True)
+    jobs = [replace(_job(part, settings), offline=True) for part in folder.parts() or [folder]]
+    return launch(jobs, settings, registry, observe)
+
+
+def _finished(folder: Folder, given: Mapping[str, Any]) -> Result | None:
+    if not folder.has(RESULT):
+        return None
+    result = Result.load(folder.path)
+    stopped = result.answer.stopped
+    goes_on = stopped in CUT_SHORT or (stopped != "finished" and BUDGETS & given.keys())
+    return None if goes_on else result
+
+
+def _job(part: Folder, settings: Settings) -> Job:
+    if not part.has(DATA):
+        raise InputError(f"{part.path} was stopped before its data were saved. Start it anew.")
+    manifest = part.manifest()
+    own = {"seed": manifest.settings.get("seed", 0), "repeats": 1, "each": False}
+    settings = settings.model_copy(update=own)
+    return Job(part.data(), settings, part.test(), manifest.command, part.replies())
+
+
+def _update(folder: Folder, settings: Settings) -> None:
+    """Store the new budgets, so that the next resume or replay has them too."""
+    manifest = folder.manifest()
+    budgets = settings.model_dump(include=BUDGETS)
+    folder.describe(manifest.model_copy(update={"settings": manifest.settings | budgets}))
+
+
+def _restore(
+    folder: Folder, given: Mapping[str, Any], observe: Observer, offline: bool
+) -> tuple[Settings, Registry]:
+    manifest = folder.manifest()
+    if not manifest.settings:
+        raise InputError(f"{folder.path} holds a result, but no settings to run it with.")
+    asked = configure(given)
+    for name in asked.model_fields_set - BUDGETS - PLACES - COMPONENTS:
+        raise InputError(f"A stored run keeps its {name}. To change that, start a new run.")
+    files = [Path(name) for name in manifest.settings.get("plugin", ())]
+    if len(asked.plugin) < len(files):
+        flags = " ".join(f"--plugin {shlex.quote(str(file))}" for file in files)
+        raise InputError(
+            f"The run used plugin files, which are never run on a folder's word. "
+            f"If you trust them, add: {flags}"
+        )
+    stored = {key: value for key, value in manifest.settings.items() if key not in PLACES}
+    settings = configure(stored, asked.model_dump(exclude_unset=True))
+    registry = open_registry(settings, observe)
+    _require_restated(stored, asked, registry, offline)
+    now = engine.versions(registry)
+    if changed := [name for name, then in manifest.versions.items() if now.get(name) != then]:
+        text = f"Changed since the run began, so its course may differ: {', '.join(changed)}."
+        observe(Notice(text=text, level="warning"))
+    return settings, registry
+
+
+def _require_restated(
+    stored: Mapping[str, Any], asked: Settings, registry: Registry, offline: bool
+) -> None:
+    """Addresses, hidden keys and backends' options, which may name a command, need the user."""
+    backends = {offer.name for offer in registry.offers if offer.role is Backend}
+    restated = dict(_leaves(asked.model_dump(exclude_unset=True)))
+    flags = []
+    for path, value in _leaves({key: stored.get(key) for key in COMPONENTS}):
+        option = path[0] == "options"
+        for_server = path[-1] == "base_url" or (option and path[1] in backends)
+        guarded = not offline if for_server else value == HIDDEN or "://" in str(value)
+        if guarded and path not in restated:
+            written = value if isinstance(value, str) else json.dumps(value)
+            flags.append("--set " + shlex.quote(f"{'.'.join(path[option:])}={written}"))
+    if flags:
+        raise InputError(
+            "The run had settings that say where requests and keys go, which are never taken on "
+            f"a folder's word. If you trust them, add: {' '.join(flags)}"
+        )
+
+
+def _leaves(tree: Mapping[str, Any], *stem: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, *stem, key)
+        elif value is not None:
+            yield (*stem, key), value
