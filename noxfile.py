@@ -27,3 +27,10 @@ def tests(session: nox.Session) -> None:
     """The tests that need nothing but pip. Arguments after `--` go to pytest."""
     session.install("-e", ".[test]")
     session.run("pytest", *session.posargs)
+
+
+@nox.session
+def peers(session: nox.Session) -> None:
+    """The engine against PySINDy and Operon. For the options: nox -s peers -- --help"""
+    session.install("-e", ".", "pysindy>=2.1", "pyoperon>=0.6.2")
+    session.run("python", "contrib/peers/compare.py", *session.posargs)

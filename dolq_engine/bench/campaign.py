@@ -48,7 +48,7 @@ def require_whole(outcomes: Sequence[Outcome], planned: int) -> None:
     if failures := [outcome for outcome in outcomes if outcome.failure]:
         first = failures[0]
         raise DolqError(
-            f"{len(failures)} of {planned} trials failed. The first, {first.system}: {first.failure}"
+            f"{len(failures)} of {planned} trials failed, such as {first.system}: {first.failure}"
         )
 
 

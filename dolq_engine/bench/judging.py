@@ -28,7 +28,7 @@ class Judgement(Part):
     `extended` covers twice the training time. A figure is None where a solution does not exist.
     """
 
-    terms: list[bool] = [False]
+    terms: tuple[bool, ...] = (False,)
     reconstruction: float | None = None
     generalization: float | None = None
     training: Errors = Errors()
@@ -72,7 +72,7 @@ def judge(system: System, answer: Sequence[str]) -> Judgement:
 
     training = paths(0, system.times)
     return Judgement(
-        terms=terms_match(system, answer, box(system)),
+        terms=tuple(terms_match(system, answer, box(system))),
         reconstruction=_r2(*training),
         generalization=_r2(*paths(1, system.times)),
         training=errors(system.times, *training),

@@ -63,7 +63,7 @@ def project(terms: Sequence[Term], points: Mapping[str, Array], target: Array) -
     def shapes(inner: Array) -> Array:
         pairs = zip(terms, np.split(inner, cuts), strict=True)
         ones = np.ones_like(target)
-        return np.column_stack([term.shape.evaluate(points, own) * ones for term, own in pairs])
+        return np.column_stack([t.shape.evaluate(points, list(own)) * ones for t, own in pairs])
 
     before = shapes(guess) * [term.coefficient for term in terms]
     rows = np.isfinite(before).all(axis=1)

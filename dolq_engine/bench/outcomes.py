@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
+from pydantic import Field
+
 from dolq_engine.bench.equations import read, substitute
 from dolq_engine.bench.judging import Judgement, judge
 from dolq_engine.bench.trials import Condition, Trial
@@ -40,13 +42,13 @@ class Outcome(Part):
     seconds: float
     cpu_seconds: float
     failure: str | None = None
-    equations: dict[str, str] = {}
+    equations: dict[str, str] = Field(default_factory=dict)
     answer: tuple[str, ...] = ()
     judgement: Judgement = Judgement()
     verdict: Verdict | None = None
-    constants: list[Checked] = []
+    constants: tuple[Checked, ...] = ()
     tokens: int = 0
-    models: list[str] = []
+    models: tuple[str, ...] = ()
     true_score: float | None = None
     answer_score: float | None = None
     fault: Literal["search", "score or data"] | None = None

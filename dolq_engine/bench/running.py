@@ -38,11 +38,11 @@ def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outc
         "verdict": answer.verdict,
         "failure": answer.failure,
         "tokens": llm.input_tokens + llm.output_tokens,
-        "models": list(llm.models),
+        "models": tuple(llm.models),
     }
     truth = _truth(trial, data)
     if outcome.judgement.exact:
-        news["constants"] = list(_checked(answer, truth, trial, data))
+        news["constants"] = tuple(_checked(answer, truth, trial, data))
     elif outcome.answer:
         found = read(tuple(answer.equations[s] for s in data.state_names), data.state_names)
         context = Context(data, team.integrator, settings.knowledge)

@@ -1,13 +1,16 @@
 """Reference solutions. They use SciPy alone, so that no plugin under test judges itself."""
 
+import math
 import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import sympy
 from scipy.integrate import solve_ivp
 
 from dolq_engine.arrays import Array
-from dolq_engine.bench.equations import rates, read
+from dolq_engine.bench.equations import read
+from dolq_engine.model.functions import numeric, symbol
 
 # A model that needs more evaluations than this has stalled.
 MAX_EVALUATIONS = 200_000
@@ -16,11 +19,19 @@ MAX_EVALUATIONS = 200_000
 def solve(rhs: Sequence[str], start: Sequence[float], times: Array) -> Array:
     """The states at `times`, a row each; all NaN if the solution blows up or stalls."""
     candidate = read(tuple(rhs))
+    # One function for each whole rate is several times quicker than going term by term.
+    constants = [symbol(f"_{index}") for index in range(len(candidate.values))]
+    sums = dict.fromkeys(candidate.states, sympy.S.Zero)
+    for term, at in zip(candidate.terms, candidate.slots, strict=True):
+        sums[term.state] += constants[at][0] * term.shape.expression(constants[at][1:])
+    rates = [numeric(rate) for rate in sums.values()]
+    values = {c.name: value for c, value in zip(constants, candidate.values, strict=True)}
     budget = iter(range(MAX_EVALUATIONS))
 
-    def slope(time: float, state: Array) -> Array:
-        result = rates(candidate, np.array([time, *state]))
-        if next(budget, None) is None or not np.isfinite(result).all():
+    def slope(time: float, state: Array) -> list[float]:
+        values.update(zip(candidate.states, state, strict=True), t=np.float64(time))
+        result = [rate(values) for rate in rates]
+        if next(budget, None) is None or not math.isfinite(sum(result)):
             raise FloatingPointError
         return result
 

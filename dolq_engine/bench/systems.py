@@ -45,10 +45,10 @@ class System(BaseModel):
     @property
     def times(self) -> Array:
         if self.spacing == "geometric":
-            return self.t_end * np.append(0, np.geomspace(1e-4, 1, self.points - 1))
+            return np.append(0, np.geomspace(1e-4 * self.t_end, self.t_end, self.points - 1))
         if self.spacing == "random":
-            inner = np.sort(np.random.default_rng(self.id).random(self.points - 2))
-            return self.t_end * np.concatenate([[0], inner, [1]])
+            inner = np.random.default_rng(self.id).uniform(0, self.t_end, self.points - 2)
+            return np.sort(np.append(inner, [0, self.t_end]))
         return np.linspace(0, self.t_end, self.points)
 
 
