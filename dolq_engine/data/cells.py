@@ -6,13 +6,16 @@ import unicodedata
 
 def _number(mark: str, separator: str) -> str:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{separator} '’]\d{{3}})+)"
-    return rf"[-+]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+]?\d+)?|(?i:inf|infinity))"
+    pattern = (
+        rf"[-+]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eEdD][-+]?\d+)?|(?i:inf|infinity))"
+    )
+    return pattern.replace(r"\d", "[0-9]")  # digits of other scripts cannot be converted
 
 
 # Numbers by their decimal mark. The other mark may separate thousands.
 NUMBER = {"point": _number(".", ","), "comma": _number(",", ".")}
 ANY_NUMBER = f"(?:{NUMBER['point']}|{NUMBER['comma']})"
-CLOCK = r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d))?([.,]\d+)? ?([AaPp][Mm])?"
+CLOCK = r"(?:(\d{1,6}) days?,? )?(\d{1,6}):(\d\d)(?::(\d\d))?([.,]\d+)? ?([AaPp][Mm])?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}-\d\d"

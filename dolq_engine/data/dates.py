@@ -1,6 +1,7 @@
 """Dates and clock times, as seconds."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from dolq_engine.errors import InputError
 
 DAY = 86_400.0
 SECONDS = {"d": DAY, "h": 3600.0, "min": 60.0, "s": 1.0}
+# Taking cells apart needs much memory, so this many are read at a time.
+_BLOCK = 100_000
 
 
 def fitting_unit(seconds: Array) -> str:
@@ -28,29 +31,37 @@ def since_epoch(moments: Any) -> Any:
 
 def read_dates(cells: Any, order: str | None, subject: str) -> Any:
     """NaN stands for a cell that is no date. A column has one order of day and month throughout."""
-    parts = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b"
-    if not re.match(parts, cells.iloc[0]):
-        return _parse(cells)
-    fields = cells.str.extract(parts)
-    rest = cells.str.replace(parts, "", regex=True)
-    # As in POSIX, the years 69 to 99 are in the last century.
-    century = (fields[3].str.len() == 2) * np.where(fields[3].fillna("") < "69", 2000, 1900)
-    year = (pd.to_numeric(fields[3]) + century).astype("Int64").astype("string")
+    start = re.match(r"\d\d?([-/.])\d\d?[-/.]\d", cells.iloc[0])
+    if not start:
+        return _in_blocks(_parse, cells)
     readings = {
-        "day-first": _parse(year + "-" + fields[2] + "-" + fields[0] + rest),
-        "month-first": _parse(year + "-" + fields[0] + "-" + fields[2] + rest),
+        "day-first": _in_blocks(_reordered, cells, r"\3-\2-\1"),
+        "month-first": _in_blocks(_reordered, cells, r"\3-\1-\2"),
     }
     if order:
         return readings[order]
     day, month = readings.values()
     if day.count() != month.count():
         return max(day, month, key=lambda reading: reading.count())
-    if day.equals(month) or fields[1].iloc[0] == ".":  # nobody writes month.day.year
+    if day.equals(month) or start[1] == ".":  # nobody writes month.day.year
         return day
     raise InputError(
         f"{subject}: {cells.iloc[0]!r} on line {cells.index[0]} may give the day or the month "
         "first. Say which with --dates day-first or --dates month-first."
     )
+
+
+def _in_blocks(read: Callable[..., Any], cells: Any, *how: object) -> Any:
+    starts = range(0, len(cells), _BLOCK)
+    return pd.concat(read(cells.iloc[start : start + _BLOCK], *how) for start in starts)
+
+
+def _reordered(cells: Any, year_month_day: str) -> Any:
+    front = r"^(\d\d?)[-/.](\d\d?)[-/.]"
+    # As in POSIX, the years 69 to 99 are in the last century.
+    cells = cells.str.replace(front + r"(69|[7-9]\d)\b", r"\1/\2/19\3", regex=True)
+    cells = cells.str.replace(front + r"(\d\d)\b", r"\1/\2/20\3", regex=True)
+    return _parse(cells.str.replace(front + r"(\d{4})", year_month_day, regex=True))
 
 
 def _parse(cells: Any) -> Any:
@@ -64,13 +75,17 @@ def _parse(cells: Any) -> Any:
 
 def read_clocks(cells: Any, unit: str) -> Any:
     """Two fields are hours and minutes, unless a fraction or the unit makes the last seconds."""
+    minutes = bool(re.fullmatch(r"m\w*(:s\w*)?", unit)) or cells.str.contains("[.,]").any()
+    return _in_blocks(_clock_seconds, cells, minutes)
+
+
+def _clock_seconds(cells: Any, minutes_first: bool) -> Any:
     fields = cells.str.extract(f"^{CLOCK}$")
     days, first, second, third = (pd.to_numeric(fields[n]).astype(float) for n in range(4))
     fraction = pd.to_numeric(fields[4].str.replace(",", ".")).astype(float)
     half = fields[5].fillna("").str.lower()
     first = first.where(half == "", first % 12 + 12 * (half == "pm").astype(float))
-    short = third.isna() & (fraction.notna().any() or bool(re.fullmatch(r"m\w*(:s\w*)?", unit)))
-    seconds = (3600 * first + 60 * second) / np.where(short, 60, 1)
+    seconds = (3600 * first + 60 * second) / np.where(third.isna() & minutes_first, 60, 1)
     return DAY * days.fillna(0) + seconds + third.fillna(0) + fraction.fillna(0)
 
 
@@ -80,4 +95,5 @@ def past_midnight(seconds: Array) -> Array:
     if seconds.max() >= DAY or not (steps > 0).any():
         return seconds
     wraps = (steps <= -DAY / 2) & (steps + DAY <= 2 * np.quantile(steps[steps > 0], 0.9))
-    return np.add(seconds, DAY * np.cumsum([0, *wraps]), dtype=float)
+    days: Array = np.cumsum(np.append(0.0, wraps))
+    return seconds + DAY * days

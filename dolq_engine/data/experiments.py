@@ -61,6 +61,5 @@ def describe(changes: Changes) -> list[str]:
 
 def _filled(times: Array, values: Array, interpolate: bool) -> Array:
     known = ~np.isnan(values)
-    if interpolate:
-        return np.interp(times, times[known], values[known])
-    return np.take(values[known], np.cumsum(known) - 1, mode="clip")
+    filled: Array = np.take(values[known], np.cumsum(known) - 1, mode="clip")
+    return np.interp(times, times[known], values[known]) if interpolate else filled

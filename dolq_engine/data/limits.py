@@ -8,6 +8,7 @@ LIMITS = {
     "rows": 5_000_000,
     "columns": 10_000,
     "cells": 25_000_000,
+    "cells to be read as text": 5_000_000,
     "experiments": 10_000,
     "states": 50,
 }

@@ -20,8 +20,8 @@ _CORRELATION = 0.8
 # Differences that were computed, then saved with six digits, agree this well.
 _ROUNDING = 1e-5
 
-_PLAIN = re.compile(r"(?i)d_?\(?(.+?)\)?_?/?_?dt|(.+?)(?:_?dot|_prime|['′])")
-_LIKELY = re.compile(r"(?i)(.+)_t(?:_\w+)?|[dΔ]_?(.+)")
+_PLAIN = re.compile(r"d_?\(?(.+?)\)?_?/?_?dt|(.+?)(?:_?dot|_prime|['′])")
+_LIKELY = re.compile(r"(.+)_t(?:_\w+)?|[dδ]_?(.+)")
 _RATE_WORDS = {"rate", "deriv", "derivative", "diff", "slope", "gradient", "grad"}
 
 
@@ -30,7 +30,7 @@ def find_rates(times: Array, columns: Mapping[str, Array]) -> list[str]:
     times, rows = np.unique(times, return_index=True)
     times, rows = times[:_ROWS], rows[:_ROWS]
     values = {column: cells[rows] for column, cells in columns.items()}
-    stems = {_stem(column): column for column in values}
+    stems = {column: _stem(column) for column in values}
     with np.errstate(all="ignore"):
         computed = _finite_differences(times, values) if len(values) <= _COLUMNS else set()
 
@@ -46,12 +46,12 @@ def find_rates(times: Array, columns: Mapping[str, Array]) -> list[str]:
 
 
 def _stem(column: str) -> str:
-    return split_unit(column)[0].replace(" ", "_")
+    return split_unit(column)[0].replace(" ", "_").lower()
 
 
 def _named_after(pattern: re.Pattern[str], column: str, stems: Mapping[str, str]) -> list[str]:
     match = pattern.fullmatch(_stem(column))
-    return [stems[stem] for stem in match.groups() if stem in stems] if match else []
+    return [other for other, stem in stems.items() if stem in match.groups()] if match else []
 
 
 def _tracks(times: Array, state: Array, rate: Array) -> bool:

@@ -16,7 +16,7 @@ import pandas as pd
 from dolq_engine.data.cells import is_value
 from dolq_engine.data.header import COMMENT, SAMPLE_ROWS, Grid, Header, Row, find_header
 from dolq_engine.data.layout import Layout
-from dolq_engine.data.limits import check_shape
+from dolq_engine.data.limits import check_limit, check_shape
 from dolq_engine.errors import InputError
 
 # What Excel, Notepad and instruments write. However odd the text looks, the best of these is taken.
@@ -38,8 +38,8 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     header = find_header(rows)
     data = [row for row in rows[header.start :] if row and not re.match(COMMENT, row[0])]
     width = max([1, *map(len, [header.names, *data])])
-    line_ends = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-    check_shape(name, int(line_ends) - header.start, width)
+    height = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))) - header.start
+    check_shape(name, height, width)
     header = _aligned(header, data, name)
 
     # The body starts with a line end, so that a comment on its first line is found too.
@@ -48,8 +48,11 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     if any(mark in content for mark in b"#%/`"):
         content, comments = _COMMENT_LINE.subn(b"\n", content)
     options = _number_options(content, delimiter, layout)
+    if "dtype" in options:
+        advice = "Write the numbers with one decimal mark and nothing between thousands."
+        check_limit(name, height * width, "cells to be read as text", advice)
     # Where rows are counted or cells are not marked off, NaN must not pass for a blank.
-    blanks = [""] if delimiter == " " or layout.step else ["", "NaN", "nan"]
+    blanks = [""] if delimiter == " " or layout.step else ["", "NaN", "nan", "NA", "#N/A"]
     try:
         # A column of numbers and text comes in pieces of both types, and is typed later.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):

@@ -17,13 +17,14 @@ from dolq_engine.errors import InputError
 # Excel counts days from here, so a clock that runs past 24 hours comes back as a date soon after.
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 _LONGEST_CLOCK = datetime.timedelta(days=59)
+_ADVICE = "Save the table as CSV or Parquet."
 
 
 def read_workbook(raw: bytes, name: str, sheet: str | None) -> Grid:
     """The sheet that was asked for, else the one that holds a table."""
     if zipfile.is_zipfile(io.BytesIO(raw)):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist())
-        check_limit(f"{name}, unpacked,", unpacked, "bytes", "Save it as CSV or Parquet.")
+        check_limit(f"{name}, unpacked,", unpacked, "bytes", _ADVICE)
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     titles = book.sheet_names if sheet is None else [find(sheet, book.sheet_names, "sheet")]
     grids = {
@@ -46,6 +47,7 @@ def read_workbook(raw: bytes, name: str, sheet: str | None) -> Grid:
 def _grid(sheet: Any, name: str) -> list[list[str]]:
     last_row, last_column = sheet.end or (0, 0)
     check_shape(name, last_row, last_column + 1)
+    check_limit(name, last_row * (last_column + 1), "cells to be read as text", _ADVICE)
     return [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
 
 

@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from dolq_engine.data.layout import Layout
+from dolq_engine.data.reading import read_like
+from dolq_engine.errors import InputError
+
+
+def table(heading, times):
+    return f"{heading};x\n" + "".join(f"{time};{n * n}.5\n" for n, time in enumerate(times))
+
+
+def times(dataset):
+    return dataset.columns()["t"].tolist()
+
+
+def test_numbers_keep_their_origin(load):
+    assert times(load(table("Year", range(1900, 1905)))) == [1900, 1901, 1902, 1903, 1904]
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y%m%d"]
+)
+def test_dates_count_days(load, form):
+    dataset = load(table("date", pd.date_range("1999-12-29", periods=6).strftime(form)))
+    assert (times(dataset), dataset.time.unit) == ([0, 1, 2, 3, 4, 5], "d")
+
+
+@pytest.mark.parametrize(
+    ("heading", "form"),
+    [
+        ("when", "%Y-%m-%dT%H:%M"),
+        ("when", "%m/%d/%Y %I:%M %p"),
+        ("when", "%H:%M"),
+        ("when", "%I:%M:%S %p"),
+        ("Date;Time", "%Y-%m-%d;%H:%M"),
+    ],
+)
+def test_clocks_pass_midnight(load, heading, form):
+    moments = pd.date_range("2024-01-30 20:00", periods=6, freq="2h")
+    dataset = load(table(heading, moments.strftime(form)))
+    assert (times(dataset), dataset.time.unit) == ([0, 2, 4, 6, 8, 10], "h")
+
+
+def test_daylight_saving_adds_no_hour(load):
+    moments = pd.date_range("2024-03-31", periods=6, freq="h", tz="Europe/Berlin")
+    assert times(load(table("when", moments))) == [0, 1, 2, 3, 4, 5]
+
+
+def test_durations(load):
+    durations = pd.to_timedelta(np.arange(5) * 10, "h")
+    text = pd.DataFrame({"elapsed": durations, "x": [1, 4, 2, 8, 5]}).to_csv(index=False)
+    assert times(load(text)) == [0, 10, 20, 30, 40]
+    stopwatch = load(table("time", [f"00:{n:02}.5" for n in range(0, 25, 5)]))
+    assert (times(stopwatch), stopwatch.time.unit) == ([0, 5, 10, 15, 20], "s")
+
+
+def test_an_unclear_order_of_day_and_month_is_asked_for(load):
+    text = table("date", [f"01/0{n}/2023" for n in range(1, 6)])
+    with pytest.raises(InputError, match="--dates day-first"):
+        load(text)
+    assert times(load(text, dates="month-first")) == [0, 1, 2, 3, 4]
+    assert times(load(text, dates="day-first")) == [0, 31, 59, 90, 120]
+    with pytest.raises(InputError, match="'Jan-24' on line 2 is not a whole date"):
+        load(table("date", [f"Jan-2{n}" for n in range(4, 9)]))
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("", range(6)),
+        ("rownames", range(1, 7)),
+        ("a", [0, 2, 4, 6, 8]),
+        ("T", [20, 25, 28, 29, 29.5]),
+    ],
+)
+def test_no_usable_time(load, heading, cells):
+    with pytest.raises(InputError, match=r"no column that is plainly time.*--time.*--step"):
+        load(table(heading, cells))
+
+
+def test_two_times_are_asked_about(load):
+    text = "t,x,t,y\n" + "".join(f"{n},{n}.5,{n * n},{-n}.5\n" for n in range(6))
+    with pytest.raises(InputError, match=r"t, t_2.*--time"):
+        load(text)
+    with pytest.raises(InputError, match=r"other times in 't_2'.*--state"):
+        load(text, time="t")
+    assert times(load(text, time="t_2", state=["y"])) == [0, 1, 4, 9, 16, 25]
+
+
+def test_a_step_in_place_of_time(load):
+    assert times(load("x,Ts\n3,4\n1,\n4,\n1,\n5,\n", step="Ts")) == [0, 4, 8, 12, 16]
+    with pytest.raises(InputError, match="one positive number"):
+        load("x\n3\n1\n4\n1\n5\n", step=-1)
+
+
+@pytest.mark.parametrize("text", ["x\n3\n\n1\n4\n1\n5\n", "x,y\n3,1\nNA,NA\n1,2\n4,7\n1,1\n5,8\n"])
+def test_a_missed_measurement_still_takes_its_step(load, text):
+    assert times(load(text, step=0.5)) == [0, 1, 1.5, 2, 2.5]
+
+
+def test_rows_are_sorted_and_replicates_averaged(load):
+    dataset = load("t,x,u\n2,5,1\n0,1,0\n0,3,7\n,9,9\n1,4,2\n4,7,\n3,6,3\n", input=["u"])
+    columns = {name: values.tolist() for name, values in dataset.columns().items()}
+    assert columns == {"t": [0, 1, 2, 3, 4], "x": [2, 4, 5, 6, 7], "u": [7, 2, 1, 3, 3]}
+    for said in ("1 row without a time (line 5)", "Sorted", "Averaged", "last value", "Filled 1"):
+        assert said in " ".join(dataset.notes)
+
+
+def test_a_window(load):
+    dataset = load(table("t", range(9)), since=2, until=6)
+    assert times(dataset) == [2, 3, 4, 5, 6]
+    assert "4 rows outside" in dataset.notes[0]
+
+
+def test_further_data_take_the_same_unit_and_order(load):
+    def frame(freq, names):
+        moments = pd.date_range("2024-01-01", periods=5, freq=freq)
+        return pd.DataFrame({"when": moments} | {name: np.arange(5) * ord(name) for name in names})
+
+    further = read_like([frame("6h", "ba")], Layout(), load(frame("D", "ab")))
+    assert times(further) == [0, 0.25, 0.5, 0.75, 1]
+    assert further.experiments[0].states[1].tolist() == [ord("a"), ord("b")]
