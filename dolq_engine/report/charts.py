@@ -1,7 +1,7 @@
 """Charts in SVG, which takes a fraction of the time that importing Matplotlib would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -41,6 +41,10 @@ class Chart:
     width: int = 440
     height: int = 250
     logarithmic: bool = False
+
+    def unlabelled(self) -> "Chart":
+        """For where the label below would be repeated."""
+        return replace(self, x_label="", height=self.height - 18)
 
     def svg(self) -> Markup:
         across = Axis.around(_reach(self.marks, [mark.x for mark in self.marks]))
@@ -101,7 +105,7 @@ def _reach(marks: Sequence[Mark], values: Sequence[Array]) -> list[Array]:
 
 
 def _path(mark: Mark, x: Array, y: Array) -> str:
-    known = np.isfinite(x) & np.isfinite(y).reshape(len(x), -1).all(axis=1)
+    known = np.isfinite(np.column_stack([x, y])).all(axis=1)
     x, y = x[known], y[known]
     if mark.kind == "band":
         x, y = np.r_[x, x[::-1]], np.r_[y[:, 0], y[::-1, 1]]

@@ -36,6 +36,18 @@ class Formula:
             for term in sympy.Add.make_args(masked)
         )
 
+    def names(self, part: sympy.Expr) -> list[str]:
+        return sorted(s.name for s in part.free_symbols if s.name not in self.decimals)
+
+    def complexity(self, term: sympy.Expr) -> tuple[bool, float, list[str]]:
+        """Polynomials come first, by degree."""
+        nodes = [node for node in sympy.preorder_traversal(term) if self.names(node)]
+        powers = [node.exp for node in nodes if node.is_Pow]
+        degree = sum(node.is_Symbol for node in nodes) + sum(
+            float(power) - 1 if power.is_Integer and power > 0 else 1.5 for power in powers
+        )
+        return term.has(sympy.Function), degree, self.names(term)
+
     def as_sympy(self) -> sympy.Expr:
         """With its numbers and plain symbols, which `subs({"x": 1})` matches."""
 
@@ -69,14 +81,15 @@ class Writer:
         return self._write(self.formula.expression)
 
     def terms(self, expression: sympy.Expr) -> Signed:
-        """Simple terms first, but led by a positive one: `t - 1900`."""
-        parts = sorted(sympy.Add.make_args(expression), key=self._complexity)
-        lead = next((part for part in parts if not _negative(part)), parts[0])
-        parts.sort(key=lambda part: part is not lead)
+        """Simple terms first."""
+        parts = sorted(sympy.Add.make_args(expression), key=self.formula.complexity)
         return [("-" if _negative(part) else "+", self._unsigned(part)) for part in parts]
 
     def _write(self, expression: sympy.Expr) -> str:
-        return self.style.sum(self.terms(expression))
+        """An inner sum is led by a positive term if it has one: `t - 1900`."""
+        terms = list(self.terms(expression))
+        lead = next((place for place, (sign, _) in enumerate(terms) if sign == "+"), 0)
+        return self.style.sum([terms.pop(lead), *terms])
 
     def _unsigned(self, term: sympy.Expr) -> str:
         number, factors = term.as_coeff_mul(rational=False)
@@ -130,17 +143,11 @@ class Writer:
             return self.numeral(self.formula.decimals[part.name])
         return self.numeral(float(part)) if part.is_number else None
 
-    def _names(self, part: sympy.Expr) -> list[str]:
-        return sorted(s.name for s in part.free_symbols if s.name not in self.formula.decimals)
-
-    def _complexity(self, part: sympy.Expr) -> tuple[bool, int, list[str]]:
-        nodes = sum(not n.is_Mul and bool(self._names(n)) for n in sympy.preorder_traversal(part))
-        return part.has(sympy.Function), nodes, self._names(part)
-
     def _place(self, factor: sympy.Expr) -> tuple[bool, bool, list[str]]:
         """Numbers, then variables and their powers, then the rest."""
         base = factor.base if factor.is_Pow else factor
-        return bool(self._names(factor)), not base.is_Atom, self._names(factor)
+        names = self.formula.names(factor)
+        return bool(names), not base.is_Atom, names
 
 
 def in_full(text: str, variables: Collection[str], style: Style) -> str:

@@ -1,6 +1,6 @@
 """Equations as a scientist would write them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 import numpy as np
@@ -55,6 +55,15 @@ class Notation:
         primes += state in self._derivatives
         return style.name(self._derivatives.get(state, state), primes)
 
+    def ordered(self, terms: Iterable[TermReport]) -> list[TermReport]:
+        """The terms as they stand in `lines`, where `x' = x_dot` does not appear."""
+
+        def place(term: TermReport) -> tuple[int, object]:
+            formula = Formula.read(term.text, self._names)
+            return list(self._equations).index(term.state), formula.complexity(formula.expression)
+
+        return sorted((t for t in terms if self._derivatives.get(t.text) != t.state), key=place)
+
     def term(self, term: TermReport, style: Style = TEXT) -> str:
         """A term of the answer, with the digits that it has in its equation."""
         formula = Formula.read(term.text, self._names)
@@ -65,7 +74,7 @@ class Notation:
         digits = self._digits(term).get(abs(constant.value), DIGITS)
         ends = interval(*constant.interval, digits) if constant.interval else ""
         unnamed = constant.name == "coefficient" or constant.name.startswith("_")
-        return "" if unnamed else f"{constant.name} =", numeral(constant.value, digits), ends
+        return "" if unnamed else f"{constant.name}:", numeral(constant.value, digits), ends
 
     def _digits(self, term: TermReport) -> dict[float, int]:
         return self._rate(self._equations[term.state], self._names)[1]

@@ -65,10 +65,11 @@ class Plots:
 
     def residuals(self, state: str) -> Chart:
         marks = []
-        for trace, line, dot in self._coloured():
-            marks += self._band(trace, state, np.zeros_like(trace.simulated[state]), line)
+        for trace in self.traces:
+            marks += self._band(trace, state, np.zeros_like(trace.simulated[state]), COLOURS[0])
+        for trace, _, dot in self._coloured():
             marks.append(Mark("dots", trace.times, trace.residuals(state), dot))
-        return Chart("Residuals", "", marks, "measured − simulated", height=130)
+        return Chart("Residuals", self._label("t"), marks, "measured − simulated", height=148)
 
     def miniatures(self, state: str) -> list[Chart]:
         """A small chart for each experiment, the worst fit first."""
@@ -93,13 +94,13 @@ class Plots:
         errors = np.array([model.error for model in answer.frontier])
         own = np.array([model.equations == answer.equations for model in answer.frontier])
         marks = [*_joined(sizes, errors), Mark("dots", sizes[own], errors[own], COLOURS[1])]
-        return Chart("Error", "size", marks, height=220, logarithmic=True)
+        return Chart("Error against size", "size", marks, height=220, logarithmic=True)
 
     def progress(self) -> Chart:
         rounds = self.result.run.rounds
         errors = np.array([np.mean(list(event.errors.values())) for event in rounds])
         marks = _joined(np.array([event.round for event in rounds]), errors)
-        return Chart("Error of the best model", "round", marks, height=220, logarithmic=True)
+        return Chart("Error of the best model so far", "round", marks, height=220, logarithmic=True)
 
     def _portrait(self, across: str, up: str) -> Chart:
         dots, lines = [], []
@@ -107,7 +108,7 @@ class Plots:
             lines.append(Mark("line", trace.simulated[across], trace.simulated[up], line, True))
             if across in trace.measured and up in trace.measured:
                 dots.append(Mark("dots", trace.measured[across], trace.measured[up], dot))
-        return Chart(self._label(up), self._label(across), [*dots, *lines], height=320)
+        return _phase(self._label(up), self._label(across), [*dots, *lines])
 
     def _phase_line(self, state: str) -> Chart:
         marks = []
@@ -117,7 +118,7 @@ class Plots:
             values = trace.simulated[state]
             marks.append(Mark("line", values, np.broadcast_to(rate, values.shape), line))
         title = f"Rate {self.result.notation.name(state, primes=1)}"
-        return Chart(title, self._label(state), marks, "along the simulation", height=320)
+        return _phase(title, self._label(state), marks)
 
     def _band(self, trace: Trace, state: str, middle: Array, colour: str) -> list[Mark]:
         noise = self.result.answer.noise.get(state)
@@ -137,6 +138,11 @@ class Plots:
         if name in variables:
             return wording.label(variables[name])
         return self.result.notation.name(name)
+
+
+def _phase(title: str, x_label: str, marks: list[Mark]) -> Chart:
+    """As tall as a state's chart and its residuals together."""
+    return Chart(title, x_label, marks, "phase portrait", height=380)
 
 
 def _joined(x: Array, y: Array) -> list[Mark]:

@@ -97,7 +97,7 @@ class MathML(Style):
         tag = "mn" if index.isdigit() else "mi"
         text = f"<mi>{base}</mi>"
         text = f"<msub>{text}<{tag}>{index}</{tag}></msub>" if index else text
-        return f"<msup>{text}<mo>{'′″'[primes - 1]}</mo></msup>" if primes else text
+        return _row(f"{text}<mtext>{'′' * primes}</mtext>") if primes else text
 
     def sum(self, terms: Signed) -> str:
         text = "".join(_sign(sign) + term for sign, term in terms)

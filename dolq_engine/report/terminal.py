@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.llm.text import plain
+from dolq_engine.model.answer import TermReport
 from dolq_engine.report import wording
+from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 # About a screenful; the rest is in report.html and result.json.
 MOST_RIVALS = 3
 MOST_EXPERIMENTS = 12
+# Longer terms do not push the others' figures off the screen.
+WIDEST_TERM = 36
 
 _COLOURS = {
     **dict.fromkeys(("determined", "keep"), "green"),
@@ -34,7 +38,7 @@ def show_data(data: Dataset, console: Console) -> None:
     table = _table("column", "role", "name", "range")
     for variable, role, span in wording.roles(data):
         table.add_row(*map(_text, (wording.label(variable), role, variable.name, span)))
-    _indented(console, table)
+    console.print(Padding.indent(table, 2))
     _lines(console, data.notes, "yellow")
 
 
@@ -47,9 +51,9 @@ def show_result(result: "Result", console: Console) -> None:
         _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
     _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
 
-    if wording.shown_terms(answer):
-        _heading(console, "Terms")
-        _show_terms(result, console)
+    if terms := notation.ordered(answer.terms):
+        _heading(console, "Terms, with their verdict, support and 95% intervals")
+        _show_terms(terms, notation, console)
 
     _heading(console, "R² of the simulation")
     _lines(console, [f"On the fitted data: {wording.scores(answer.r2)}"])
@@ -64,11 +68,11 @@ def show_result(result: "Result", console: Console) -> None:
 
     console.print()
     console.print(_text(f"Verdict: {answer.verdict}", f"bold {_COLOURS[answer.verdict]}"))
-    _indented(console, _text(answer.summary))
+    _paragraph(console, answer.summary)
     if advice := wording.next_experiment(answer, notation):
-        _indented(console, _text(f"Next experiment: {advice}"))
+        _paragraph(console, f"Next experiment: {advice}")
     if stop := wording.early_stop(answer):
-        _indented(console, _text(stop, "yellow"))
+        _paragraph(console, stop, "yellow")
     _lines(console, [wording.effort(answer, result.run)], "dim")
 
 
@@ -88,23 +92,23 @@ def show_summary(results: Sequence["Result"], console: Console) -> None:
     console.print(_text(wording.tally([result.answer for result in results]), "bold"))
 
 
-def _show_terms(result: "Result", console: Console) -> None:
-    notation = result.notation
-    for term in wording.shown_terms(result.answer):
-        head = Text.assemble(
-            _text(f"{notation.name(term.state, primes=1)}: {notation.term(term)}", "cyan"),
-            ("  " + term.vote, _COLOURS[term.vote]) if term.vote else "",
-            f"  support {term.support:.0%}",
+def _show_terms(terms: Sequence[TermReport], notation: Notation, console: Console) -> None:
+    """A line for each term, with its reasons beneath."""
+    texts = [f"{notation.name(term.state, primes=1)}: {notation.term(term)}" for term in terms]
+    width = min(max(map(len, texts)), WIDEST_TERM)
+    for term, text in zip(terms, texts, strict=True):
+        estimates = (notation.estimate(term, constant) for constant in term.constants)
+        intervals = "; ".join(f"{name} {ends}".strip() for name, _, ends in estimates if ends)
+        line = Text.assemble(
+            ("  " + plain(text, wording.LONGEST_TEXT).ljust(width), "cyan"),
+            (f"  {term.vote or '':6}", _COLOURS.get(term.vote or "", "")),
+            f"{term.support:5.0%}  ",
+            _text(intervals),
         )
-        _indented(console, head)
-        for constant in term.constants:
-            name, value, ends = notation.estimate(term, constant)
-            if ends:
-                _lines(console, [f"{name} {value}, 95% interval {ends}"], "dim", indent=4)
+        console.print(line, soft_wrap=True)
         reasons = [(term.origin, term.reason), *((o.evaluator, o.reason) for o in term.opinions)]
-        for source, reason in reasons:
-            if reason:
-                _indented(console, _text(f"{source}: {reason}", "dim"), indent=4)
+        if said := " | ".join(f"{source}: {reason}" for source, reason in reasons if reason):
+            _paragraph(console, said, "dim", indent=4)
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -127,8 +131,12 @@ def _lines(console: Console, lines: Iterable[str], style: str = "", indent: int 
         console.print(Text(" " * indent) + _text(line, style), soft_wrap=True)
 
 
-def _indented(console: Console, content: RenderableType, indent: int = 2) -> None:
-    console.print(Padding.indent(content, indent))
+def _paragraph(console: Console, text: str, style: str = "", indent: int = 2) -> None:
+    """Wrapped for a person, and one line for a pipe."""
+    if console.is_terminal:
+        console.print(Padding.indent(_text(text, style), indent))
+    else:
+        _lines(console, [text], style, indent)
 
 
 def _more(console: Console, number: int, noun: str) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dolq_engine.data.dataset import Dataset, Variable
-from dolq_engine.model.answer import Alternative, Answer, TermReport
+from dolq_engine.model.answer import Alternative, Answer
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
 from dolq_engine.runs.info import RunInfo
 
 LONGEST_TEXT = 2000
+# Past this many states, their R² is given as a range.
+MOST_LISTED = 6
 
 _STOPS = {
     "rounds": "The search stopped at its limit of rounds",
@@ -62,12 +64,11 @@ def roles(data: Dataset) -> list[tuple[Variable, str, str]]:
 
 
 def scores(r2: Mapping[str, float | None]) -> str:
+    known = {name: value for name, value in r2.items() if value is not None}
+    if len(known) == len(r2) > MOST_LISTED:
+        worst = min(known, key=known.__getitem__)
+        return f"from {goodness(known[worst])} ({worst}) to {goodness(max(known.values()))}"
     return ", ".join(f"{name} {goodness(value)}" for name, value in r2.items())
-
-
-def shown_terms(answer: Answer) -> list[TermReport]:
-    """The terms of the written equations, in which `x' = x_dot` does not appear."""
-    return [term for term in answer.terms if answer.derivatives.get(term.text) != term.state]
 
 
 def state(values: Mapping[str, float], notation: Notation) -> str:

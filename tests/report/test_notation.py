@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import sympy
+
+from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.model.parsing import parse_system
+from dolq_engine.report.formulas import in_full
+from dolq_engine.report.notation import Notation
+from dolq_engine.report.numerals import goodness, interval, numeral
+from dolq_engine.report.styles import LATEX, MATHML, TEXT
+
+YEARS = np.linspace(1900, 1920, 50)
+STATES = np.column_stack([2 + np.sin(YEARS), 2 + np.cos(YEARS)])
+DATA = Dataset(
+    Variable("t"),
+    (Variable("x"), Variable("theta")),
+    (),
+    (Experiment("", YEARS, STATES, np.empty((50, 0))),),
+)
+
+
+def written(rate, style=TEXT):
+    [line] = Notation(DATA).lines({"x": rate}, style)
+    return line
+
+
+def evaluated(rate):
+    return parse_system({"x": rate, "theta": "0"}).rates(DATA.columns())[0]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1900.0, "1900"),
+        (123456.7, "123457"),
+        (0.19999999, "0.2"),
+        (9.99996, "10"),
+        (-0.00012345678, "-0.0001235"),
+        (2.5e-7, "2.5e-7"),
+        (6.02214e23, "6.022e23"),
+        (-0.0, "0"),
+    ],
+)
+def test_numerals(value, text):
+    assert numeral(value) == text
+
+
+def test_the_ends_of_a_narrow_interval_differ():
+    assert interval(0.999987, 1.000021) == "0.999987 to 1.00002"
+
+
+def test_only_a_perfect_fit_reads_as_one():
+    assert [goodness(r2) for r2 in (1.0, 0.999999, 0.57, None)] == [
+        "1.0000",
+        "0.9999",
+        "0.5700",
+        "n/a",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rate", "text"),
+    [
+        ("-0.999999*sin(theta) - 0.2000001*x**2", "-0.2*x^2 - sin(theta)"),
+        ("0.1*x**3 + 1.5*x*theta - 2.5*x + 4.25", "4.25 - 2.5*x + 1.5*theta*x + 0.1*x^3"),
+        ("2.5*x/(0.3 + x)", "2.5*x/(0.3 + x)"),
+        ("1.00001/(x*theta**2)", "1/(theta^2*x)"),
+        ("0.3*sin(0.5123456*(t - 1900.123456))", "0.3*sin(0.5123*(t - 1900.12))"),
+        ("1234.56789 - 0.6461234*t", "1234.57 - 0.64612*t"),
+        ("0", "0"),
+    ],
+)
+def test_text(rate, text):
+    assert written(rate) == f"x' = {text}"
+
+
+def test_latex():
+    line = written("2.5e-7*theta**2/(0.3 + x) - sqrt(x)", LATEX)
+    assert line == r"x' &= -\sqrt{x} + \frac{2.5 \times 10^{-7} \, {\theta}^{2}}{0.3 + x}"
+
+
+def test_mathml():
+    assert "<mfrac><mrow><mi>θ</mi></mrow><mrow><mi>x</mi></mrow>" in written("theta/x", MATHML)
+
+
+def test_second_order_is_one_equation(pendulum):
+    assert pendulum.notation.lines(pendulum.answer.equations) == ["x'' = -0.1*x' - 9.81*sin(x)"]
+
+
+def test_a_rival_shows_only_the_equations_with_other_terms(make_result):
+    result = make_result({"x": "-0.5*x", "y": "0.5*x"}, [[1, 0]], range(5))
+    assert result.notation.changes({"x": "-0.51*x", "y": "0.4*x**0.7"}) == ["y' = 0.4*x^0.7"]
+
+
+def random_formula(rng, depth):
+    if depth == 0:
+        return rng.choice(["x", "theta", "2", "3", repr(rng.uniform(0.1, 3)), "(t - 1910.123456)"])
+    forms = "({}) + ({})|({}) - ({})|({})*({})|({})/(2 + ({})**2)|-({})|sin({})|atan({})|({})**2"
+    forms += "|abs({})**1.7|sqrt(abs({}))|x**(-tanh({}))|({})/3|max({}, {})|(x**0.7)**cos({})"
+    return rng.choice(forms.split("|")).format(*(random_formula(rng, depth - 1) for _ in "ab"))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_what_is_written_reads_back_as_the_same_rate(seed):
+    rate = random_formula(np.random.default_rng(seed), 3)
+    exact = evaluated(rate)
+    size = np.abs(exact).mean() + 1e-12
+    assert evaluated(in_full(rate, DATA.variables, TEXT)) == pytest.approx(exact, abs=1e-9 * size)
+    assert np.abs(evaluated(written(rate).removeprefix("x' = ")) - exact).mean() < 0.01 * size
+
+
+def test_a_time_origin_in_an_exponential_does_not_overflow_in_sympy(make_result):
+    result = make_result({"x": "0.3*exp(-0.5*(t - 1900.5))"}, [[0]], YEARS)
+    assert all(abs(number) < 1e4 for number in result.equations["x"].atoms(sympy.Float))
+    assert float(result.equations["x"].subs({"t": 1902.5})) == pytest.approx(0.3 / np.e)
