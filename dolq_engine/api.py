@@ -9,6 +9,7 @@ from dolq_engine.llm.prompts import render
 from dolq_engine.llm.schemas import object_of, without
 from dolq_engine.llm.text import dig, plain
 from dolq_engine.model.functions import FUNCTIONS
+from dolq_engine.model.parsing import parse_equation
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
@@ -59,6 +60,7 @@ __all__ = [
     "hookimpl",
     "object_of",
     "origin",
+    "parse_equation",
     "plain",
     "render",
     "without",

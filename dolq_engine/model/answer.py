@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Verdict = Literal["determined", "ambiguous", "inadequate"]
+Stop = Literal["finished", "rounds", "time", "tokens", "interrupted", "failed"]
 
 
 class Part(BaseModel):
@@ -106,5 +107,5 @@ class Answer(Part):
     next_experiment: dict[str, float] | None = None
     insight: str = ""
     rounds: int = 0
-    stopped: Literal["finished", "rounds", "time", "tokens", "interrupted", "failed"] = "finished"
+    stopped: Stop = "finished"
     failure: str | None = None

@@ -1,7 +1,7 @@
 """A candidate is a whole system of equations: a sum of terms for each state."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -51,6 +51,14 @@ class Candidate:
     def with_values(self, values: Array) -> "Candidate":
         pairs = zip(self.terms, self.slots, strict=True)
         return Candidate(self.states, tuple(term.with_values(values[at]) for term, at in pairs))
+
+    def frozen(self) -> "Candidate":
+        """The candidate with every constant fixed at its value."""
+        terms = (
+            replace(term, constants=tuple(replace(c, fixed=True) for c in term.constants))
+            for term in self.terms
+        )
+        return Candidate(self.states, tuple(terms))
 
     def rates(self, point: Values, values: Any = None, library: ModuleType = np) -> list[Any]:
         """The rate of each state at `point`, with the candidate's own constants or `values`."""

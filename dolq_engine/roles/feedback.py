@@ -21,11 +21,15 @@ class Finding:
 
 @dataclass(frozen=True)
 class Scored:
-    """A fitted candidate. Lower scores are better; `errors` is each state's MSE over variance."""
+    """A fitted candidate. Lower scores are better; `errors` is each state's MSE over variance.
+
+    `impacts` gives, by term id, the factor by which the error grows if the term is zeroed.
+    """
 
     candidate: Candidate
     score: float
     errors: dict[str, float]
+    impacts: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass

@@ -1,0 +1,104 @@
+"""The pool's shapes evaluated along a path, at several values of their inner constants."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import sympy
+
+from dolq_engine.arrays import Array, Indices, Mask
+from dolq_engine.discovery.pool import Pool
+from dolq_engine.model.functions import numeric
+from dolq_engine.model.seeding import draw_constants
+from dolq_engine.model.shapes import SLOTS, Factor, Shape
+from dolq_engine.model.terms import Term
+
+# How many sets of values are tried, by the number of inner constants.
+SEEDS = {1: 8, 2: 24}
+MOST_SEEDS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Column `k` is `shapes[owners[k]]` with the constants `inner[k]`."""
+
+    shapes: list[Shape]
+    owners: Indices
+    inner: list[tuple[float, ...]]
+    values: Array
+
+
+class ColumnMaker:
+    """Draws each factor's seeds once, from the ranges in `points`."""
+
+    def __init__(self, pool: Pool, points: dict[str, Array]) -> None:
+        self._pool, self._ranges = pool, points
+        self._seeds: dict[Shape, Array] = {}
+
+    def make(self, points: dict[str, Array], known: Iterable[Term] = ()) -> Columns:
+        """Factors that also stand in `known` terms are tried with those terms' constants too."""
+        borrowed: dict[Factor, list[tuple[float, ...]]] = {}
+        for term in known:
+            for factor, own in term.shape.deal(term.inner):
+                borrowed.setdefault(factor, []).append(tuple(own))
+        ones = np.ones((1, len(next(iter(points.values())))))
+        evaluated: dict[Shape, tuple[Array, Array]] = {}
+
+        def part(factors: tuple[Factor, ...]) -> tuple[Array, Array]:
+            shape = Shape(factors)
+            if shape not in evaluated:
+                lent = borrowed.get(factors[0], []) if len(factors) == 1 and shape.size else []
+                seeds = np.vstack([self._drawn(shape), *lent])
+                evaluated[shape] = seeds, evaluate(shape, points, seeds) * ones
+            return evaluated[shape]
+
+        shapes, blocks, inner = list(self._pool), [], list[tuple[float, ...]]()
+        for shape in shapes:
+            seeds, block = part(tuple(factor for factor in shape.factors if factor.size))
+            for factor in shape.factors:
+                block = block if factor.size else block * part((factor,))[1]
+            inner += map(tuple, seeds.tolist())
+            if remembered := self._pool.values(shape):
+                block = np.vstack([block, evaluate(shape, points, np.array(remembered)) * ones])
+                inner += remembered
+            blocks.append(block)
+        owners = np.repeat(np.arange(len(shapes)), [len(block) for block in blocks]).astype(int)
+        values = np.vstack([ones[:0], *blocks])
+        sizes = np.einsum("ij,ij->i", values, values)
+        usable = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
+        return Columns(shapes, owners[usable], [inner[k] for k in usable], values[usable])
+
+    def _drawn(self, shape: Shape) -> Array:
+        if shape not in self._seeds:
+            count = SEEDS.get(shape.size, MOST_SEEDS) if shape.size else 1
+            self._seeds[shape] = draw_constants(shape, self._ranges, _spread(count, shape.size))
+        return self._seeds[shape]
+
+
+def evaluate(shape: Shape, points: dict[str, Array], seeds: Array) -> Array:
+    """The shape for each row of `seeds`; NaN if a denominator passes through zero."""
+    constants = list(seeds.T[..., None])
+    broken: Mask = np.zeros((len(seeds), 1), dtype=bool)
+    for factor, own in shape.deal(constants):
+        for denominator in _denominators(factor):
+            value = np.atleast_2d(
+                numeric(denominator)({**points, **dict(zip(SLOTS, own, strict=False))})
+            )
+            broken |= (value.min(1) * value.max(1) <= 0)[:, None]
+    return np.where(broken, np.nan, shape.evaluate(points, constants))
+
+
+@lru_cache(maxsize=10_000)
+def _denominators(factor: Factor) -> list[sympy.Expr]:
+    powers = factor.expression.atoms(sympy.Pow)
+    tangents = factor.expression.atoms(sympy.tan)
+    return [p.base for p in powers if p.exp.is_Number and p.exp < 0] + [
+        sympy.cos(tangent.args[0]) for tangent in tangents
+    ]
+
+
+def _spread(count: int, size: int) -> Array:
+    """Evenly spread points of the unit cube: a regular first axis, and irrational steps."""
+    steps = np.array([1 / count, 0.618034, 0.414214, 0.732051, 0.236068, 0.645751] * 3)[:size]
+    return np.asarray((np.arange(count)[:, None] + 0.5) * steps % 1)

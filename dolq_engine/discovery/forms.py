@@ -1,0 +1,121 @@
+"""The two regressions that screen an equation: on the smoothed data, and around a fitted model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.discovery.ranking import Ranking
+from dolq_engine.discovery.regression import Regression, compress
+from dolq_engine.fitting.linearization import Linearization
+from dolq_engine.fitting.noise import PRECISION
+from dolq_engine.fitting.parameters import Parameters
+from dolq_engine.fitting.problems import RateProblem
+from dolq_engine.fitting.shooting import UNMEASURED, Fit
+from dolq_engine.model.systems import Candidate
+from dolq_engine.model.terms import Term
+
+# How strongly errors in the smoothed path are taken to disturb the rates.
+DISTURBANCE = 1.0
+
+
+class WeakForm:
+    """Each state's increments against the integrals of the terms: no noisy derivatives.
+
+    Errors in the smoothed path disturb the integrals, which the whitening allows for as drift.
+    """
+
+    def __init__(self, ranking: Ranking) -> None:
+        series, path = ranking.series, ranking.smooth
+        self._series, self._ranking = series, ranking
+        self.points = series.points(path.nodes)
+        self._measured = np.where(series.seen, series.measured, path.rows)
+        variance = ranking.first_noise.variance(path.rows)
+        spreads = ranking.shooting.spreads
+        noisy = series.seen.any(0)
+        unsure = (((variance * noisy)[series.left] + path.doubt**2) / spreads**2).sum(
+            1, keepdims=True
+        )
+        speeds = np.mean(path.rates**2, axis=1)
+        speeds += np.average(speeds, axis=0, weights=series.spans)
+        self._drift = DISTURBANCE * series.spans[:, None] ** 2 * speeds * unsure
+        for rate, state in series.derivatives.items():
+            variance[:, rate] = variance[:, state] / series.spans.mean() ** 2
+        self._variance = np.where(series.seen, variance, UNMEASURED**2 * variance)
+
+    def linearize(self, states: Sequence[str]) -> tuple[Linearization, Array]:
+        """The whitening for these states' equations, and their whitened increments."""
+        series, names = self._series, self._series.data.state_names
+        sought = [names.index(state) for state in states]
+        integrals = {rate: of for rate, of in series.derivatives.items() if rate in sought}
+        chosen = [*sought, *integrals.values()]
+        slopes = np.zeros((*series.offsets.shape, len(chosen), len(chosen)))
+        for rate, of in integrals.items():
+            slopes[..., chosen.index(of), chosen.index(rate)] = 1
+        drift = self._drift[:, chosen] * (np.arange(len(chosen)) < len(sought))
+        linear = Linearization(
+            series, [names[k] for k in chosen], slopes, self._variance[:, chosen], drift
+        )
+        nothing = np.zeros((len(series.left), len(chosen)))
+        return linear, linear.defects(self._measured[:, chosen], nothing, nothing)
+
+    def problem(self, candidate: Candidate, states: Sequence[str]) -> RateProblem:
+        """Fit the equations of `states`, which must be all that `candidate` has terms for."""
+        linear, target = self.linearize(states)
+        parameters = Parameters(candidate, candidate.values[None])
+        return RateProblem(candidate, parameters, self.points, linear.weigh, target)
+
+    def regression(self, state: str, known: Candidate, blends: Array) -> Regression:
+        """`known` holds terms that are in the equation whatever else is."""
+        linear, target = self.linearize([state])
+        target, free = _beside(known, self.points, linear, target)
+        index = known.states.index(state)
+        column = self._series.derivatives.get(index, index)
+        count = max(self._series.seen[:, column].sum() - len(self._series.rows), 2)
+        noise = self._ranking.first_noise.variance(self._ranking.smooth.rows)[:, column]
+        floor = np.sum((PRECISION * self._ranking.shooting.sizes[column]) ** 2 / noise)
+        rate = np.sqrt(np.mean(self._ranking.smooth.rates[..., index] ** 2))
+        weights, target = compress(linear, state, blends, target, free)
+        return Regression(
+            state, self.points, weights, target, float(count), float(floor), float(rate)
+        )
+
+
+class ModelForm:
+    """The fit to the measurements themselves, linearised around a fitted model's trajectory."""
+
+    def __init__(self, ranking: Ranking, fit: Fit) -> None:
+        series = ranking.series
+        self._ranking, self._fit = ranking, fit
+        self.points = fit.problem.points
+        self._linear = fit.linearization
+        self._residuals = fit.problem.residuals(fit.solution)
+        local = fit.values[series.node_experiment % len(fit.values)].T
+        self._rates = fit.candidate.rates(self.points, local)
+
+    def regression(self, state: str, known: Sequence[Term], blends: Array) -> Regression:
+        """The other equations keep their terms, and this one those `known`; their constants move."""
+        candidate, shooting = self._fit.candidate, self._ranking.shooting
+        target, free = _beside(
+            candidate.with_equation(state, known),
+            self.points,
+            self._linear,
+            self._fit.problem.target,
+        )
+        rate = self._rates[candidate.states.index(state)] + np.zeros(blends.shape[1])
+        weights, target = compress(self._linear, state, np.vstack([rate, blends]), target, free)
+        floor, size = (
+            shooting.floor * shooting.count,
+            np.sqrt(np.mean(self._ranking.smooth.rates[..., candidate.states.index(state)] ** 2)),
+        )
+        return Regression(
+            state, self.points, weights, target, self._ranking.effective, floor, float(size)
+        )
+
+
+def _beside(
+    rest: Candidate, points: dict[str, Array], linear: Linearization, target: Array
+) -> tuple[Array, Array]:
+    """What the terms of `rest` leave of the target, and the directions in which they can move."""
+    problem = RateProblem(rest, Parameters(rest, rest.values[None]), points, linear.weigh, target)
+    return -problem.residuals(problem.start), np.nan_to_num(problem.jacobian(problem.start).T)

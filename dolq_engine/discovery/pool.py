@@ -1,0 +1,85 @@
+"""Every shape ever proposed, open to every equation."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import sympy
+
+from dolq_engine.model.shapes import Shape
+from dolq_engine.model.terms import Constant, Term
+
+# What a shape costs, in nats, if its proposer names no cost.
+BASE_COST = 3.0
+COST_OF_A_PART = 0.8
+REMEMBERED_VALUES = 12
+
+
+class Pool:
+    """`allow` decides whether a term may stand in its equation, and may bound its constants."""
+
+    def __init__(self, allow: Callable[[Term], Term | None] = lambda term: term) -> None:
+        self._allow = allow
+        self._terms: dict[Shape, Term] = {}
+        self._placed: dict[tuple[str, Shape], Term | None] = {}
+        self._values: dict[Shape, list[tuple[float, ...]]] = {}
+        self._bans: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    @property
+    def version(self) -> tuple[int, int]:
+        """Changes whenever there is something new to screen."""
+        return len(self._terms), len(self._bans)
+
+    def __iter__(self) -> Iterator[Shape]:
+        return iter(self._terms)
+
+    def add(self, terms: Iterable[Term], origin: str) -> None:
+        """The first proposal of a shape keeps the credit, unless a later one gives a reason."""
+        for term in terms:
+            known = self._terms.get(term.shape)
+            if known is None:
+                blank = tuple(Constant(low=c.low, high=c.high) for c in term.constants)
+                known = Term("", term.shape, blank, origin, term.reason, term.cost)
+            elif term.reason and not known.reason:
+                known = replace(known, origin=origin, reason=term.reason)
+            if known.cost is None and term.cost is not None:
+                known = replace(known, cost=term.cost)
+            self._terms[term.shape] = known
+            self.remember(term.shape, term.inner)
+
+    def remember(self, shape: Shape, inner: tuple[float, ...]) -> None:
+        """Keep values of the inner constants that were proposed or have served well."""
+        if inner and np.isfinite(inner).all():
+            others = [v for v in self.values(shape) if not np.allclose(v, inner, 1e-3, 0)]
+            self._values[shape] = [inner, *others][:REMEMBERED_VALUES]
+
+    def values(self, shape: Shape) -> list[tuple[float, ...]]:
+        return self._values.get(shape, [])
+
+    def term(self, state: str, shape: Shape) -> Term | None:
+        """The shape as a term of `state`'s equation, or None if it is not allowed there."""
+        if (state, shape) not in self._placed:
+            self._placed[state, shape] = self._allow(
+                Term(state, shape, self._terms[shape].constants)
+            )
+        return self._placed[state, shape]
+
+    def ban(self, term: Term) -> None:
+        self._bans.add(term.id)
+        self._placed[term.state, term.shape] = None
+
+    def source(self, shape: Shape) -> Term | None:
+        """The proposal that brought the shape in."""
+        return self._terms.get(shape)
+
+    def cost(self, shape: Shape) -> float:
+        known = self._terms.get(shape)
+        if known is not None and known.cost is not None:
+            return known.cost
+        parts = (part for f in shape.factors for part in sympy.preorder_traversal(f.expression))
+        return BASE_COST + COST_OF_A_PART * sum(
+            not part.is_Add and not part.is_Mul for part in parts
+        )

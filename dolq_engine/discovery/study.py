@@ -1,0 +1,76 @@
+"""Everything that one search, or one fit of given equations, works on."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dolq_engine.discovery.pool import Pool
+from dolq_engine.discovery.prior import Prior
+from dolq_engine.discovery.ranking import Ranking
+from dolq_engine.discovery.settings import SearchSettings
+from dolq_engine.discovery.skeleton import Skeleton
+from dolq_engine.discovery.verdicts import Ledger
+from dolq_engine.errors import InputError
+from dolq_engine.fitting.series import Series
+from dolq_engine.model.terms import Term
+from dolq_engine.roles.context import Context
+from dolq_engine.roles.events import Notice
+from dolq_engine.roles.team import Team
+
+# The user thought of these terms, which makes them about as likely as a product of two states.
+SUGGESTED_COST = 3.0
+
+
+class Study:
+    """`derivatives` names unmeasured states that are another's rate: `{"x_dot": "x"}`."""
+
+    def __init__(
+        self,
+        settings: SearchSettings,
+        team: Team,
+        context: Context,
+        derivatives: Mapping[str, str] | None = None,
+        started: float | None = None,
+    ) -> None:
+        self.settings, self.team, self.context = settings, team, context
+        self.started = time.monotonic() if started is None else started
+        self.derivatives = dict(derivatives or {})
+        data, knowledge = context.data, context.knowledge
+        self.skeleton = Skeleton(data, knowledge, self.derivatives)
+        self.ledger = Ledger({name: e.sway for name, e in team.evaluators.items()})
+        self.pool = Pool(self._allow)
+        suggested = [term for text in knowledge.suggested for term in context.parse(text)]
+        self.pool.add((replace(term, cost=SUGGESTED_COST) for term in suggested), "suggested")
+        series = Series.of(data, self.derivatives)
+        lowest = np.fmin.reduce(series.measured)
+        positive = {name for name, low in zip(data.state_names, lowest, strict=True) if low >= 0}
+        for name, column in zip(data.state_names, series.measured.T, strict=True):
+            if name in knowledge.positive and np.nanmedian(np.append(column, 0)) < 0:
+                raise InputError(
+                    f"[knowledge] calls {name} positive, but its values are mostly negative."
+                )
+        prior = Prior(self.pool, positive | set(knowledge.positive), self.skeleton.known.terms)
+        equal = settings.noise == "equal"
+        self.ranking = Ranking(series, prior, team.optimizer, context, equal, self.ledger.shift)
+        if series.left_out and started is None:
+            context.emit(
+                Notice(
+                    text=f"Left {series.left_out} outlying value(s) out of the fit.",
+                    level="warning",
+                )
+            )
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.settings.time_limit is not None and self.seconds > self.settings.time_limit
+
+    def _allow(self, term: Term) -> Term | None:
+        if all(judge.admits(term, self.context) for judge in self.team.evaluators.values()):
+            return self.context.knowledge.bound(term, self.context.data.variables)
+        return None

@@ -1,0 +1,1 @@
+"""Fitting the constants of one candidate to the measurements."""

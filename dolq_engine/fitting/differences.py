@@ -1,0 +1,20 @@
+"""Divided differences, which cancel a smooth signal and leave its noise."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dolq_engine.arrays import Array
+
+
+def stencils(times: Array, order: int) -> Array:
+    """For each run of `order + 1` times, the unit-length weights that cancel lower degrees."""
+    windows = sliding_window_view(times, order + 1, axis=-1)
+    scaled = (windows - windows[..., :1]) / (windows[..., -1:] - windows[..., :1])
+    gaps = scaled[..., :, None] - scaled[..., None, :] + np.eye(order + 1)
+    weights = 1 / gaps.prod(-1)
+    return np.asarray(weights / np.linalg.norm(weights, axis=-1, keepdims=True))
+
+
+def differences(weights: Array, values: Array) -> Array:
+    windows = sliding_window_view(values, weights.shape[-1], axis=-1)
+    return np.asarray((weights * windows).sum(-1))

@@ -1,0 +1,51 @@
+"""The `de` optimizer: differential evolution, and with `polish` the DoLQ paper's whole recipe."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+from scipy.optimize import differential_evolution, minimize
+
+from dolq_engine.api import Array, Context, Optimizer, Problem, hookimpl
+
+
+class DifferentialEvolution(Optimizer):
+    """Global and slow: it evolves all constants, the linear ones too."""
+
+    bound: PositiveFloat = Field(100, description="Constants are sought within ± this.")
+    generations: PositiveInt = Field(1000, description="The most generations.")
+    polish: bool = Field(
+        False, description="Also run BFGS from the start and from the result, and keep the best."
+    )
+
+    def minimize(self, problem: Problem, context: Context) -> Array:
+        reach = np.maximum(self.bound, 2 * np.abs(problem.start))
+        lower, upper = np.maximum(problem.lower, -reach), np.minimum(problem.upper, reach)
+
+        def place(values: Array) -> Array:
+            return np.clip(values, problem.lower, problem.upper)
+
+        def loss(values: Array) -> float:
+            return min(problem.loss(place(values)), 1e100)
+
+        with np.errstate(all="ignore"):
+            evolved = differential_evolution(
+                loss,
+                np.column_stack([lower, upper]),
+                strategy="best1bin",
+                popsize=20,
+                tol=1e-5,
+                maxiter=self.generations,
+                polish=False,
+                rng=context.rng,
+            ).x
+            found = [problem.start, evolved]
+            if self.polish:
+                options = {"gtol": 1e-9, "maxiter": 400}
+                found += [minimize(loss, x, method="BFGS", options=options).x for x in found]
+            return place(min(found, key=loss))
+
+
+@hookimpl
+def dolq_optimizers() -> Mapping[str, type[Optimizer]]:
+    return {"de": DifferentialEvolution}

@@ -1,0 +1,31 @@
+"""The `library` proposer: general families of terms, with no LLM."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic import Field, PositiveInt
+
+from dolq_engine.api import Context, Feedback, Proposer, Term, hookimpl
+from dolq_plugins.library.families import Families
+from dolq_plugins.library.growth import grow
+
+
+class Library(Proposer):
+    """Plain terms first, then those with inner constants, then variations on the best terms."""
+
+    shapes: PositiveInt = Field(400, description="The most shapes that one round adds.")
+
+    def propose(self, feedback: Feedback, context: Context) -> Iterable[Term]:
+        if "library" not in context.memory or feedback.round == 1:
+            context.memory["library"] = Families(feedback.points or context.data.columns(), context)
+        families: Families = context.memory["library"]
+        if feedback.round == 1:
+            return families.cheapest(families.plain(), self.shapes)
+        terms = list(grow(feedback, families))
+        if feedback.round == 2:
+            terms += families.curved()
+        return families.cheapest(terms, self.shapes)
+
+
+@hookimpl
+def dolq_proposers() -> Mapping[str, type[Proposer]]:
+    return {"library": Library}
