@@ -1,0 +1,72 @@
+"""A small run in progress, for components to be tried on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.linalg import expm
+
+from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.systems import Candidate
+from dolq_engine.model.terms import Constant
+from dolq_engine.registry import Registry
+from dolq_engine.roles.context import Context
+from dolq_engine.roles.feedback import Feedback, Scored
+from dolq_engine.roles.integrator import Integrator
+from dolq_engine.settings import Settings
+from dolq_engine.testing.scripted import Scripted
+
+TRUTH = {"x": "v", "v": "-2.0*x - 0.3*v + 0.5*force"}
+# The same, for x, v and the steady force.
+MATRIX = np.array([[0, 1, 0], [-2.0, -0.3, 0.5], [0, 0, 0]])
+GUESS = {"x": "v", "v": "-2.0*x - 0.3*v + 0.01*sin(1.7*t) + 0.02*x/(3.5 + v**2)"}
+
+
+def candidate(equations: Mapping[str, str], inputs: Collection[str] = ()) -> Candidate:
+    """A fitted candidate, written as each state's rate: `candidate({"x": "-0.5*x"})`."""
+    read = parse_system(equations, inputs)
+    freed = (
+        replace(term, constants=tuple(Constant(c.value) for c in term.constants))
+        for term in read.terms
+    )
+    return Candidate.of(read.states, freed)
+
+
+def sample_context(best: Candidate | None = None) -> Context:
+    """A spring with states `x` and `v` and the input `force`, and a scripted LLM.
+
+    There are two experiments, one with gaps. With a `best` candidate, a round has been played.
+    """
+    truth, times = candidate(TRUTH, ["force"]), np.linspace(0, 8, 41)
+    experiments = []
+    for start, force in [([1.0, 0.0], 0.0), ([-0.5, 1.0], 2.0)]:
+        forces = np.full(len(times), force)
+        states = expm(np.multiply.outer(times, MATRIX))[:, :2] @ [*start, force]
+        experiments.append(Experiment(f"{force:g} N", times, states, forces[:, None]))
+    data = Dataset(
+        Variable("t", "time", "s"),
+        (Variable("x", "x", "m", "position"), Variable("v", "v", "m/s", "velocity")),
+        (Variable("force", "force", "N", "steady load"),),
+        tuple(experiments),
+        description="A mass hangs on a spring.",
+    )
+    points = data.columns()
+    experiments[1].states[5:8, 0] = np.nan
+    with np.errstate(all="ignore"):
+        explained = best.rates(points) if best else [0.0, 0.0]
+    left = zip(truth.states, truth.rates(points), explained, strict=True)
+    feedback = Feedback(points=points, unexplained={s: rate - part for s, rate, part in left})
+    if best:
+        impacts = {term.id: 2.0 for term in best.terms}
+        feedback.best = feedback.current = Scored(best, 0.0, {"x": 0.1, "v": 0.1}, impacts)
+        feedback.rivals = (Scored(truth, 1.0, {"x": 0.1, "v": 0.1}),)
+        feedback.round = 2
+    llm = Scripted(proposals=[{"x": ["v"], "v": ["x", "sin(a*x)"]}]).llm()
+    return Context(data, _integrator(), llm=llm, feedback=feedback)
+
+
+@cache
+def _integrator() -> Integrator:
+    return Registry().create(Integrator, Settings().integrator, {})
