@@ -5,6 +5,8 @@ import nox
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["lint", "types", "tests"]
 
+PEERS = ("pysindy>=2.1", "pyoperon>=0.6.2")
+
 
 @nox.session
 def lint(session: nox.Session) -> None:
@@ -32,5 +34,12 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def peers(session: nox.Session) -> None:
     """The engine against PySINDy and Operon. For the options: nox -s peers -- --help"""
-    session.install("-e", ".", "pysindy>=2.1", "pyoperon>=0.6.2")
+    session.install("-e", ".", *PEERS)
     session.run("python", "contrib/peers/compare.py", *session.posargs)
+
+
+@nox.session
+def contrib(session: nox.Session) -> None:
+    """The plugins and scripts in contrib/, and the plugin tutorial."""
+    session.install("-e", ".", "./contrib/dolq-units", *PEERS, "pip", "pytest")
+    session.run("pytest", "contrib/tests", *session.posargs)
