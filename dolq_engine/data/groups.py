@@ -47,7 +47,10 @@ def find_groups(
         labels = is_id(table, column) or table.is_label(column)
         if (labels or shape.tangled) and 1 < table.frame[column].nunique() <= len(table.frame) / 2:
             finer = _Shape(table.frame, time, [*keys, *found, column])
-            if finer.untangles(shape) or (labels and _smooths(table, time, keys + found, column)):
+            # Runs that were made on different days never meet in time, but are runs all the same.
+            runs = is_id(table, column) and shape.groups < finer.groups <= finer.times / MIN_ROWS
+            apart = runs or finer.untangles(shape)
+            if apart or (labels and _smooths(table, time, keys + found, column)):
                 found, shape = [*found, column], finer
     if not all(is_id(table, column) for column in found):
         flags = " ".join(f"--group {shlex.quote(column)}" for column in [*given, *found])

@@ -19,12 +19,13 @@ from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_limit, check_shape
 from dolq_engine.errors import InputError
 
-# What Excel, Notepad and instruments write. However odd the text looks, the best of these is taken.
+# What Excel, Notepad and instruments write. Bytes are hardly ever valid Unicode by chance.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # A heading that was wrapped in its spreadsheet cell goes on over a line end, inside quotes.
 _LINE = re.compile(rb'(?:(?<![^,;\t\n])"[^"]{0,200}"(?=[,;\t\n])|[^\n])*+\n?')
 # In spaced text, a unit in brackets belongs to the word before it.
 _SPACED_CELL = re.compile(r'"[^"]*"|[^\W\d]\S* [(\[][^)\]]*[)\]]|[^ \t]+')
+# Spaces that really part cells leave at least this share of them readable as values.
 _NEARLY_ALL = 0.9
 _COMMENT_LINE = re.compile(rf"\n{COMMENT}.*".encode())
 
@@ -79,7 +80,8 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
 
 
 def _as_utf8(raw: bytes, name: str) -> bytes:
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
+    decoded = max(readings, key=lambda reading: reading.multi_byte_usage, default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{name} is not a table. Give CSV, TSV or spaced text, xlsx or Parquet.")
     content = str(decoded).encode()

@@ -82,6 +82,11 @@ def test_units(load, saving, units):
     assert [variable.unit for variable in (dataset.time, *dataset.states)] == units
 
 
+def test_a_short_file_with_rare_letters_is_still_unicode(load):
+    [state] = load("t,Δx (Å)\n" + "".join(f"{n},{n * 1.5}\n" for n in range(6))).states
+    assert (state.name, state.unit) == ("Δx", "Å")
+
+
 def test_no_digit_is_lost(load):
     generator = np.random.default_rng(0)
     values = generator.normal(size=200) * 10.0 ** generator.integers(-30, 30, 200)

@@ -138,6 +138,12 @@ def test_series_that_take_turns_are_not_one_series(load):
     assert load(frame(operator=["a", "b"] * 30)).state_names == ("x",)
 
 
+def test_runs_are_experiments_even_if_time_goes_on(load):
+    table = frame(run=np.repeat([1, 2, 3], 20))
+    for dataset in (load(table), load(table.drop(columns="time"), step=1)):
+        assert [len(experiment.times) for experiment in dataset.experiments] == [20, 20, 20]
+
+
 def test_time_that_starts_again_starts_an_experiment(load):
     experiments = load(pd.concat([frame(), frame(x=np.cos(T))])).experiments
     assert [e.states[0, 0] for e in experiments] == [0, 1]
