@@ -4,6 +4,7 @@ A form's cost is for a system of one variable; choosing among more adds the log 
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -133,13 +134,7 @@ class Families:
 @lru_cache(maxsize=10_000)
 def form(text: str, names: tuple[str, ...]) -> Term:
     """A form from the tables above, for these variables."""
-    private = (
-        text.translate({ord("k"): "_k"})
-        .replace("a*", "_a*")
-        .replace("**a", "**_a")
-        .replace("a/", "_a/")
-    )
-    private = private.replace(" b", " _b").replace(" c)", " _c)")
+    private = re.sub(r"\b([abck])\b", r"_\1", text)  # so that no variable has a constant's name
     (term,) = parse_equation(private.format(x=names[0], y=names[-1]), "", names)
     inner = (Constant(low=0 if c.name == "_k" else -math.inf) for c in term.constants[1:])
     return Term("", term.shape, (Constant(), *inner))
