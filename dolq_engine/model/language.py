@@ -17,6 +17,11 @@ MAX_LENGTH = 4000
 MAX_DEPTH = 12
 MAX_EXPONENT = 24
 MAX_WHOLE_NUMBER = 10**6
+MAX_TOWER = 3  # variable powers inside one power
+MAX_TERMS = 64
+MAX_PARTS = 150  # names, numbers and operations in one term
+# To learn whether sinh, cosh or tanh is real, SymPy multiplies out an argument that may not be.
+MAX_DOUBTFUL_PARTS = 24
 
 _MODULES = {"np", "numpy", "math", "sp", "sympy"}
 _SPELLINGS = str.maketrans(
@@ -124,6 +129,12 @@ def _call(name: str, arguments: list[sympy.Expr], variables: Collection[str]) ->
         raise ParseError(f"{name} has the wrong number of arguments")
     if all(argument.is_number for argument in arguments):
         return function(*map(sympy.Float, arguments))
+    if name.lower() in ("exp", "sigmoid") and arguments[0].has(sympy.log):  # a power in disguise
+        return function(_inexact(arguments[0], MAX_EXPONENT))
+    if function in (sympy.sinh, sympy.cosh, sympy.tanh) and not arguments[0].is_real:
+        degrees = [abs(p.exp) for p in arguments[0].atoms(sympy.Pow) if p.exp.is_Integer]
+        if _parts(arguments[0]) + math.prod(degrees) > MAX_DOUBTFUL_PARTS:
+            raise ParseError(f"the argument of {name} is too involved")
     return apply(function, *arguments)
 
 
@@ -132,15 +143,34 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
         return sympy.Float(math.pow(base, exponent))
     if exponent.is_number and abs(exponent) > MAX_EXPONENT:
         raise ParseError(f"an exponent is above {MAX_EXPONENT}")
+    if sum(not p.exp.is_number for p in sympy.Tuple(base, exponent).atoms(sympy.Pow)) > MAX_TOWER:
+        raise ParseError("it has too many powers within powers")
+    if not exponent.is_number:  # its variables may cancel, and leave an enormous whole power
+        return _inexact(base, MAX_EXPONENT) ** _inexact(exponent, MAX_EXPONENT)
     return base**exponent
 
 
 def _bounded(expression: sympy.Expr) -> sympy.Expr:
-    """Keep numbers to machine size, so that no later step computes with huge ones."""
-    if any(p.exp.is_Number and abs(p.exp) > MAX_EXPONENT for p in expression.atoms(sympy.Pow)):
+    """Keep numbers to machine size and terms to human size, so that no later step is slow."""
+    if expression.is_Add and len(expression.args) > MAX_TERMS:
+        raise ParseError(f"it has over {MAX_TERMS} terms")
+    if not expression.is_Add and _parts(expression) > MAX_PARTS:
+        raise ParseError("a term is too long")
+    exponents = [power.exp for power in expression.atoms(sympy.Pow)]
+    if any(e.is_Number and abs(e) > MAX_EXPONENT for e in exponents):
         raise ParseError(f"an exponent is above {MAX_EXPONENT}")
     numbers = expression.atoms(sympy.Number)
     if expression.has(sympy.zoo, sympy.I) or not all(map(math.isfinite, numbers)):
         raise ParseError("it holds a number that is infinite or not real")
-    large = [n for n in numbers if n.is_Rational and max(abs(n.p), n.q) > MAX_WHOLE_NUMBER]
+    tamed = {e: _inexact(e, MAX_EXPONENT) for e in exponents if not e.is_number}
+    return _inexact(expression.xreplace(tamed), MAX_WHOLE_NUMBER)
+
+
+def _inexact(expression: sympy.Expr, limit: int) -> sympy.Expr:
+    """`expression` with floats for its whole numbers and fractions whose digits exceed `limit`."""
+    large = [n for n in expression.atoms(sympy.Rational) if max(abs(n.p), n.q) > limit]
     return expression.xreplace({n: sympy.Float(n) for n in large})
+
+
+def _parts(expression: sympy.Expr) -> int:
+    return 1 + sum(map(_parts, expression.args))

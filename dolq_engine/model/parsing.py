@@ -8,12 +8,11 @@ import sympy
 
 from dolq_engine.errors import ParseError
 from dolq_engine.model.functions import apply, numeric, symbol
-from dolq_engine.model.language import parse_expression
+from dolq_engine.model.language import MAX_TERMS, parse_expression
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
 
-MAX_TERMS = 64
 MAX_INNER_CONSTANTS = 12
 
 
