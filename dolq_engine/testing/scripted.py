@@ -49,7 +49,7 @@ class Scripted(Backend):
     def _terms(self, request: Request) -> dict[str, Any]:
         turn = sum(r.name == request.name for r in self._requests[len(self.replies) : -1])
         system = {
-            state: [{"term": term, "reason": "scripted"} for term in terms]
+            state: [f"{term} # scripted" for term in terms]
             for state, terms in self.proposals[turn % len(self.proposals)].items()
         }
         return {"candidates": [system]} if "candidates" in request.schema["properties"] else system

@@ -24,7 +24,7 @@ from dolq_plugins.sampler.features import behaviour, leftovers
 from dolq_plugins.sampler.replies import Reading, grammar, read, system_schema
 
 TEMPLATES = Path(__file__).parent
-TOKENS_A_TERM = 50  # with its reason and its JSON
+TOKENS_A_TERM = 40  # with its reason
 PAPER_CANDIDATES = 3
 PAPER_TEMPERATURE = 0.9
 

@@ -14,6 +14,7 @@ from dolq_plugins.scientist import grades
 TEMPLATES = Path(__file__).parent
 MOST_RIVALS = 3
 MOST_TERMS = 24  # in one request; the rest wait for the next round
+REST = 3  # rounds between reviews while no model fits, when tokens do more good with the Sampler
 TOKENS_A_GRADE = 60  # with its id, its reason and its JSON
 TOKENS_FOR_INSIGHT = 120
 PAPER_TEMPERATURE = 0.6
@@ -28,6 +29,7 @@ class Memory:
 
     rng: np.random.Generator
     graded: dict[Evidence, Finding] = field(default_factory=dict)
+    next_round: int = 0
 
 
 class Scientist(Evaluator):
@@ -58,8 +60,10 @@ class Scientist(Evaluator):
                 memory.graded[evidence[id]] = disputed
         new = [term for id, term in terms.items() if evidence[id] not in memory.graded]
         new.sort(key=lambda term: (term.id in agreed, term.id))
-        for finding in self._grade(new[:MOST_TERMS], models, context, memory):
-            memory.graded[evidence[finding.term.id]] = finding
+        if new and (context.feedback.adequate or context.feedback.round >= memory.next_round):
+            memory.next_round = context.feedback.round + REST
+            for finding in self._grade(new[:MOST_TERMS], models, context, memory):
+                memory.graded[evidence[finding.term.id]] = finding
         return [
             replace(memory.graded[evidence[id]], term=term)
             for id, term in terms.items()
