@@ -38,7 +38,7 @@ class Axis:
     def place(self, values: Array, first: float, last: float) -> Array:
         """Positions from `first` to `last`. What lies far outside is drawn just outside."""
         shares = (_warped(values, self.logarithmic) - self.low) / (self.high - self.low)
-        return first + (last - first) * np.clip(shares, -1, 2)
+        return np.asarray(first + (last - first) * np.clip(shares, -1, 2))
 
     def ticks(self, most: int, first: float, last: float) -> list[tuple[float, str]]:
         """The position and label of at most `most` ticks, or of two if fewer would remain."""

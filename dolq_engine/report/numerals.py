@@ -27,11 +27,12 @@ def numeral(value: float, digits: int = DIGITS) -> str:
 
 
 def interval(low: float, high: float, digits: int = DIGITS) -> str:
-    """With the digits that it takes to tell the ends apart, up to twice the usual number."""
-    if high > low:
-        apart = math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))) + 1
-        digits = max(digits, min(apart, 2 * DIGITS))
-    return f"{numeral(low, digits)} to {numeral(high, digits)}"
+    """With the digits that tell the ends apart, or as a half-width if those are too many."""
+    width = (high - low) / (max(abs(low), abs(high)) or 1)
+    apart = math.ceil(1 - math.log10(width)) if width > 0 else MOST_DIGITS
+    if apart > digits + 2:
+        return f"±{numeral((high - low) / 2, 2)}"
+    return " to ".join(numeral(end, max(digits, apart)) for end in (low, high))
 
 
 def goodness(r2: float | None) -> str:

@@ -12,14 +12,14 @@ from dolq_engine.report.numerals import goodness, numeral
 from dolq_engine.report.plots import Plots
 from dolq_engine.report.styles import MATHML
 from dolq_engine.report.templating import fill
-from dolq_engine.report.traces import PAGE_POINTS, traces
+from dolq_engine.report.traces import traces
 
 if TYPE_CHECKING:
     from dolq_engine.runs.result import Result
 
 # Each small chart weighs a few kilobytes.
 MOST_MINIATURES = 300
-MINIATURE_POINTS = 120
+MINIATURE_ROWS = 160
 
 _HELPERS = {"wording": wording, "goodness": goodness, "numeral": numeral}
 
@@ -61,11 +61,12 @@ def render(result: "Result") -> str:
 def render_summary(results: Sequence["Result"]) -> str:
     """One page for a batch: each problem's verdict, equations and first state."""
     rows = []
-    points = min(MINIATURE_POINTS, PAGE_POINTS // len(results))
     for number, result in enumerate(results):
         chart, state = None, result.data.states[0]
         if number < MOST_MINIATURES:
-            plots = Plots(result, traces(result, points=points))
+            plots = Plots(
+                result, traces(result, points=MINIATURE_ROWS * len(result.answer.equations))
+            )
             chart = plots.miniature(state.name, wording.label(state))
         rows.append((result, Typeset(result.notation), chart))
     tally = wording.tally([result.answer for result in results])

@@ -68,7 +68,7 @@ class Plots:
         for trace in self.traces:
             marks += self._band(trace, state, np.zeros_like(trace.simulated[state]), COLOURS[0])
         for trace, _, dot in self._coloured():
-            marks.append(Mark("dots", trace.times, trace.residuals(state), dot))
+            marks.append(Mark("dots", trace.times, trace.residuals[state], dot))
         return Chart("Residuals", self._label("t"), marks, "measured − simulated", height=148)
 
     def miniatures(self, state: str) -> list[Chart]:
@@ -92,7 +92,7 @@ class Plots:
         answer = self.result.answer
         sizes = np.array([model.size for model in answer.frontier])
         errors = np.array([model.error for model in answer.frontier])
-        own = np.array([model.equations == answer.equations for model in answer.frontier])
+        own = np.array([model.score == answer.score for model in answer.frontier])
         marks = [*_joined(sizes, errors), Mark("dots", sizes[own], errors[own], COLOURS[1])]
         return Chart("Error against size", "size", marks, height=220, logarithmic=True)
 

@@ -45,7 +45,10 @@ def show_data(data: Dataset, console: Console) -> None:
 def show_result(result: "Result", console: Console) -> None:
     answer, notation = result.answer, result.notation
     own = [fit for fit in answer.experiments if fit.equations]
-    _heading(console, "Equations, whose constants differ by experiment" if own else "Equations")
+    _heading(
+        console,
+        "Equations, with mean constants and then each experiment's own" if own else "Equations",
+    )
     _lines(console, notation.lines(answer.equations), "bold cyan")
     for fit in own[:MOST_EXPERIMENTS]:
         _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])

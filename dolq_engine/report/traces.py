@@ -23,17 +23,14 @@ SMOOTH_ROWS = 400
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """`measured` is at `times`; `simulated` has states and inputs, at `finer` times as many."""
+    """`measured` and `residuals` are at `times`. `simulated` has every variable, `t` included."""
 
     fit: ExperimentFit
     model: Model
     times: Array
     measured: dict[str, Array]
+    residuals: dict[str, Array]
     simulated: dict[str, Array]
-    finer: int
-
-    def residuals(self, state: str) -> Array:
-        return self.measured[state] - self.simulated[state][:: self.finer]
 
     @property
     def thinned(self) -> bool:
@@ -46,9 +43,10 @@ class Trace:
 
 def traces(result: "Result", numbers: Sequence[int] = (), points: int = PAGE_POINTS) -> list[Trace]:
     """Of the experiments with these numbers, or by default of as many as can be drawn."""
-    numbers = numbers or spread(len(result.data.experiments), MOST_EXPERIMENTS).tolist()
-    share = points // (len(numbers) * len(result.answer.equations))
-    return [_trace(result, number, max(FEWEST_ROWS, min(share, MOST_ROWS))) for number in numbers]
+    rows = max(points // len(result.answer.equations), FEWEST_ROWS)
+    room = min(rows // FEWEST_ROWS, MOST_EXPERIMENTS)
+    numbers = numbers or spread(len(result.data.experiments), room).tolist()
+    return [_trace(result, number, min(rows // len(numbers), MOST_ROWS)) for number in numbers]
 
 
 def spread(total: int, most: int) -> Indices:
@@ -61,17 +59,27 @@ def _trace(result: "Result", number: int, most: int) -> Trace:
     # Each state is thinned by itself, or one that is seldom measured would vanish.
     known = [np.flatnonzero(~np.isnan(column)) for column in experiment.states.T]
     kept = [rows[spread(len(rows), most)] for rows in known]
-    rows = np.unique(np.concatenate([[0, len(experiment.times) - 1], *kept]))
-    measured = {}
-    for name, column, own in zip(result.data.state_names, experiment.states.T, kept, strict=True):
-        measured[name] = np.where(np.isin(rows, own), column[rows], np.nan)
-    times = experiment.times[rows]
-    finer = max(1, min(most, SMOOTH_ROWS) // len(rows))
-    fine = np.interp(np.arange((len(rows) - 1) * finer + 1) / finer, np.arange(len(rows)), times)
+    rows = np.unique(np.concatenate([[0], *kept]))
+    measured = {
+        name: np.where(np.isin(rows, own), column[rows], np.nan)
+        for name, column, own in zip(
+            result.data.state_names, experiment.states.T, kept, strict=True
+        )
+    }
+    times, smooth = experiment.times[rows], _smooth(experiment.times, most)
+    grid = np.union1d(times, smooth)
     model = Model.of(result.answer, result.data, number)
-    states = replace(model, inputs=model.inputs.coarse(2 * MOST_ROWS)).simulate(
-        result.integrator, fine
-    )
-    simulated = dict(zip(model.equations, states.T, strict=True))
-    simulated |= {"t": fine, **model.inputs.at(fine)}
-    return Trace(result.answer.experiments[number], model, times, measured, simulated, finer)
+    coarse = replace(model, inputs=model.inputs.coarse(2 * MOST_ROWS))
+    states = dict(zip(model.equations, coarse.simulate(result.integrator, grid).T, strict=True))
+    residuals = {x: y - states[x][np.searchsorted(grid, times)] for x, y in measured.items()}
+    simulated = {x: y[np.searchsorted(grid, smooth)] for x, y in states.items()}
+    simulated |= {"t": smooth, **model.inputs.at(smooth)}
+    return Trace(result.answer.experiments[number], model, times, measured, residuals, simulated)
+
+
+def _smooth(times: Array, most: int) -> Array:
+    """Times for a smooth line, which are dense where the measurements are."""
+    times = times[spread(len(times), most)]
+    finer = max(1, min(most, SMOOTH_ROWS) // len(times))
+    positions = np.arange((len(times) - 1) * finer + 1) / finer
+    return np.asarray(np.interp(positions, np.arange(len(times)), times))

@@ -13,6 +13,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from dolq_engine.data.dataset import Dataset
+from dolq_engine.data.layout import Layout
 from dolq_engine.errors import DolqError, InputError
 from dolq_engine.model.answer import Answer, Verdict
 from dolq_engine.registry import Registry
@@ -24,7 +25,7 @@ from dolq_engine.report.styles import LATEX
 from dolq_engine.roles.integrator import Integrator
 from dolq_engine.runs.folder import FORMAT, REPORT, RESULT, Folder, Manifest
 from dolq_engine.runs.info import LLMUse, RunInfo
-from dolq_engine.settings import Settings
+from dolq_engine.settings import Settings, configure
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,8 +39,8 @@ __all__ = ["LLMUse", "Result", "RunInfo"]
 class Result:
     """The equations found for `data`. `answer` has everything that is known about them.
 
-    Methods take a variable by its name in the equations or by its column. Where they take an
-    `experiment`, by name, the default is the first.
+    `simulate` and `predict` take a variable by its name in the equations or by its column. An
+    `experiment` is chosen by name, and is by default the first.
     """
 
     answer: Answer
@@ -108,6 +109,22 @@ class Result:
         index = points.index if isinstance(points, DataFrame) else range(rows)
         return DataFrame(dict(zip(candidate.states, rates, strict=True)), index=index)
 
+    def score(
+        self, data: Any, experiment: str | None = None, **layout: Any
+    ) -> dict[str, float | None]:
+        """R² of each state on other data, of which only the starting states are fitted.
+
+        `data` is a path, a DataFrame or `(times, states)`. It is read as the run's data were, but
+        for the settings given as keywords.
+        """
+        from dolq_engine.data.reading import read_like
+        from dolq_engine.fitting.prediction import predict
+
+        own = {key: value for key, value in self.run.settings.items() if key in Layout.model_fields}
+        other = read_like([data], configure(own, layout), self.data)
+        model, derivatives = self.model(experiment), self.answer.derivatives
+        return predict(model.candidate, other, self.integrator, model.start, derivatives)
+
     def plot(
         self, simulation: "DataFrame | None" = None, experiment: str | None = None
     ) -> "Figure":
@@ -133,18 +150,15 @@ class Result:
         run = RunInfo.model_validate({**body["run"], "llm": body["llm"]})
         return Result(Answer.model_validate(body), data, run)
 
-    def files(self) -> dict[str, str]:
-        """The result's share of a run folder."""
-        from dolq_engine.report.page import render
-
-        return {RESULT: self.to_json(), REPORT: render(self)}
-
     def save(self, path: str | Path) -> None:
         """Write a run folder, which must be new or empty."""
-        folder, files = Folder(path), self.files()
+        from dolq_engine.report.page import render
+
+        folder = Folder(path)
         folder.create(Manifest.model_validate(self.run, from_attributes=True), self.data)
         with folder.locked():
-            folder.write(files)
+            folder.write({RESULT: self.to_json()})
+            folder.write({REPORT: render(self)})
 
     @staticmethod
     def load(path: str | Path) -> "Result":
@@ -200,4 +214,5 @@ class Result:
         if not hasattr(values, "items"):
             raise InputError(f"Bad value {values!r:.60}: give values by name, as in {{'x': 1.0}}.")
         names = self.names | {name: name for name in self.names.values()}
+        names |= {f"{state}'": rate for rate, state in self.answer.derivatives.items()}
         return {names.get(name, name): value for name, value in values.items()}

@@ -47,6 +47,7 @@ def test_numerals(value, text):
 
 def test_the_ends_of_a_narrow_interval_differ():
     assert interval(0.999987, 1.000021) == "0.999987 to 1.00002"
+    assert interval(-0.2 - 3e-9, -0.2 + 3e-9) == "±3e-9"
 
 
 def test_only_a_perfect_fit_reads_as_one():

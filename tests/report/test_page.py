@@ -67,7 +67,7 @@ def test_a_million_rows_make_a_small_page_that_misses_no_pulse(make_result):
     result = make_result({"x": "u"}, [[0]], range(3), {"u": [0, 0, 0]})
     result = with_rows(result, times, np.cumsum(pulses), pulses)
     assert len(page.render(result).encode()) < 1_000_000
-    assert np.abs(traces(result)[0].residuals("x")).max() < 2
+    assert np.abs(traces(result)[0].residuals["x"]).max() < 2
 
 
 def test_thinning_keeps_a_state_that_is_seldom_measured(heater):

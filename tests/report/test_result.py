@@ -29,6 +29,10 @@ def test_a_new_start_is_at_the_first_time_and_the_fitted_one_at_its_own(decay):
     assert decay.simulate(times=[2, 4]).x.tolist() == pytest.approx([2 / np.e, 2 / np.e**2])
 
 
+def test_a_velocity_is_named_as_it_is_printed(pendulum):
+    assert pendulum.simulate({"x'": 0.5}).x_dot[0] == 0.5
+
+
 def test_a_recorded_input_acts_between_the_times_asked_for(heater):
     assert heater.simulate(times=[0, 5]).x.tolist() == pytest.approx([0, 3 - 3 * np.exp(-3)])
 
@@ -85,6 +89,19 @@ def test_rates_are_predicted_from_a_table_with_the_users_columns(heater):
     assert rates.x.to_dict() == {7: 6, 8: 5}
     with pytest.raises(InputError, match="use u"):
         result.predict({"x": 1})
+
+
+def test_other_data_are_scored_from_their_own_start(decay, tmp_path):
+    times = np.linspace(1, 7, 30)
+    right, wrong = 9 * np.exp(-times / 2), 9 * np.exp(-times / 8)
+    pd.DataFrame({"time": times, "x": right}).to_csv(tmp_path / "other.csv", index=False)
+    assert decay.score(tmp_path / "other.csv") == {"x": pytest.approx(1)}
+    assert decay.score(pd.DataFrame({"time": times, "x": wrong}))["x"] < 0
+
+
+def test_scoring_finds_an_unmeasured_start(pendulum):
+    table = pendulum.simulate({"x": -0.5, "x_dot": 2})
+    assert pendulum.score(table[["t", "x"]]) == {"x": pytest.approx(1)}
 
 
 def test_json_has_the_contract_at_the_top(decay):
