@@ -1,10 +1,10 @@
 """The one way to an LLM: within the budget, retried, validated and recorded."""
 
 import os
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from time import sleep
 from typing import Any, Literal, TypeVar
 
 from dolq_engine.errors import LLMError
@@ -112,7 +112,7 @@ class LLM:
                     raise LLMError(f"{error} Gave up after {tries} tries.") from None
                 if wait > 2:
                     self._warn(f"{error} Trying again in {wait:.0f} s.")
-                time.sleep(wait)
+                sleep(wait)
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(text=text, level="warning"))

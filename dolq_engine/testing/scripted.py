@@ -52,7 +52,11 @@ class Scripted(Backend):
             state: [f"{term} # scripted" for term in terms]
             for state, terms in self.proposals[turn % len(self.proposals)].items()
         }
-        return {"candidates": [system]} if "candidates" in request.schema["properties"] else system
+        return (
+            {"candidates": [system]}
+            if "candidates" in request.schema.get("properties", ())
+            else system
+        )
 
     def _grades(self, request: Request) -> dict[str, Any]:
         grades = {
