@@ -13,7 +13,7 @@ from dolq_engine.data.limits import MIN_ROWS, check_limit
 from dolq_engine.data.names import counted, find, listed, split_unit
 from dolq_engine.data.plan import Plan, make_plan
 from dolq_engine.data.reshaping import join
-from dolq_engine.data.sources import Source, load
+from dolq_engine.data.sources import Source, is_bare_pair, load, with_names
 from dolq_engine.data.table import Table
 from dolq_engine.errors import InputError
 from dolq_engine.model.functions import TIME
@@ -44,7 +44,17 @@ def read(sources: Sequence[Source], layout: Layout, description: str = "") -> li
 
 
 def read_like(sources: Sequence[Source], layout: Layout, like: Dataset) -> Dataset:
-    """Read further data on the variables of `like`, in its order and its unit of time."""
+    """Read further data on the variables of `like`, in its order and its unit of time.
+
+    An array without names has a column for each state, then one for each input.
+    """
+    if all(map(is_bare_pair, sources)):
+        names = like.variables[1:]
+        layout = Layout(
+            state=like.state_names, input=like.input_names, interpolate=not like.hold_inputs
+        )
+        [dataset] = read([with_names(s, names) for s in sources], layout, like.description)
+        return replace(dataset, time=like.time, states=like.states, inputs=like.inputs)
 
     def flags(variables: Sequence[Variable], given: Sequence[str]) -> tuple[str, ...]:
         named = [[flag for flag in given if flag.startswith(f"{v.name}=")] for v in variables]

@@ -3,7 +3,7 @@
 import csv
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from dolq_engine.data.columns import type_columns
 from dolq_engine.data.header import SAMPLE_ROWS, Grid, Header, find_header, is_summary
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import LIMITS, MIN_ROWS, check_limit, check_shape
-from dolq_engine.data.names import counted, distinct, hints_at_time
+from dolq_engine.data.names import counted, distinct, hints_at_time, listed
 from dolq_engine.data.table import Table, label
 from dolq_engine.data.text import read_text
 from dolq_engine.data.workbook import read_workbook
@@ -38,6 +38,22 @@ def load(source: Source, layout: Layout, default_name: str) -> Table:
     if table.frame.empty:
         raise InputError(f"{table.name} has no rows of data. At least {MIN_ROWS} are needed.")
     return table
+
+
+def is_bare_pair(source: Source) -> bool:
+    """Whether a source is `(times, states)` with no names for the states."""
+    is_pair = isinstance(source, tuple | list) and len(source) == 2
+    return is_pair and not isinstance(source[1], Mapping | pd.DataFrame)
+
+
+def with_names(pair: Source, names: Sequence[str]) -> Source:
+    frame = _as_frame(pair)
+    if frame.shape[1] != len(names) + 1:
+        raise InputError(
+            f"The array has {counted(frame.shape[1] - 1, 'column')}. Give one for each of "
+            f"{listed(names)}."
+        )
+    return frame.set_axis(["t", *names], axis=1)
 
 
 def _from_file(path: Path, layout: Layout) -> Table:

@@ -122,3 +122,11 @@ def test_further_data_take_the_same_unit_and_order(load):
     further = read_like([frame("6h", "ba")], Layout(), load(frame("D", "ab")))
     assert times(further) == [0, 0.25, 0.5, 0.75, 1]
     assert further.experiments[0].states[1].tolist() == [ord("a"), ord("b")]
+
+
+def test_further_arrays_take_the_names_in_order(load):
+    like = load(table("Year", range(1900, 1905)))
+    further = read_like([(range(5), [3, 1, 4, 1, 5])], Layout(time="Year"), like)
+    assert further.columns()["x"].tolist() == [3, 1, 4, 1, 5]
+    with pytest.raises(InputError, match=r"2 columns\. Give one for each of x"):
+        read_like([(range(5), np.ones((5, 2)))], Layout(), like)
