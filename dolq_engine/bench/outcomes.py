@@ -10,7 +10,7 @@ from dolq_engine.bench.equations import read, substitute
 from dolq_engine.bench.judging import Judgement, judge
 from dolq_engine.bench.trials import Condition, Trial
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.errors import LLMError
+from dolq_engine.errors import LLMError, ParseError
 from dolq_engine.model.answer import Estimate, Part, Verdict
 
 T = TypeVar("T")
@@ -86,10 +86,13 @@ def attempt(
 
 
 def judged(outcome: Outcome, trial: Trial, data: Dataset, equations: Mapping[str, str]) -> Outcome:
-    """An answer with other states than the measured ones, as of second order, is a miss."""
+    """An answer in other states than the measured ones, as of second order, is a miss."""
     news: dict[str, Any] = {"equations": dict(equations)}
     if set(equations) == set(data.state_names):
         plain = dict(zip(data.state_names, trial.system.states, strict=True))
         answer = trial.units.inverse.equations(substitute([equations[s] for s in plain], plain))
-        news |= {"answer": answer, "judgement": judge(trial.system, answer)}
+        try:
+            news |= {"judgement": judge(trial.system, answer), "answer": answer}
+        except ParseError as error:
+            news["failure"] = str(error)
     return outcome.model_copy(update=news)

@@ -36,7 +36,7 @@ def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outc
     outcome = judged(outcome, trial, data, answer.equations)
     news: dict[str, Any] = {
         "verdict": answer.verdict,
-        "failure": answer.failure,
+        "failure": answer.failure or outcome.failure,
         "tokens": llm.input_tokens + llm.output_tokens,
         "models": tuple(llm.models),
     }

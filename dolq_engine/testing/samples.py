@@ -54,11 +54,11 @@ def sample_context(best: Candidate | None = None) -> Context:
     )
     points = data.columns()
     experiments[1].states[5:8, 0] = np.nan
-    with np.errstate(all="ignore"):
-        explained = best.rates(points) if best else [0.0, 0.0]
-    left = zip(truth.states, truth.rates(points), explained, strict=True)
-    feedback = Feedback(points=points, unexplained={s: rate - part for s, rate, part in left})
+    feedback = Feedback(points=points)
     if best:
+        with np.errstate(all="ignore"):
+            left = zip(truth.states, truth.rates(points), best.rates(points), strict=True)
+        feedback.unexplained = {state: np.nan_to_num(rate - part) for state, rate, part in left}
         impacts = {term.id: 2.0 for term in best.terms}
         feedback.best = feedback.current = Scored(best, 0.0, {"x": 0.1, "v": 0.1}, impacts)
         feedback.rivals = (Scored(truth, 1.0, {"x": 0.1, "v": 0.1}),)
