@@ -8,7 +8,7 @@ import sympy
 
 from dolq_engine.model.functions import symbol
 from dolq_engine.model.language import parse_expression
-from dolq_engine.report.styles import Signed, Style
+from dolq_engine.report.styles import Style
 
 _SPELLINGS = {"atan": "arctan", "Abs": "abs", "Min": "min", "Max": "max"}
 
@@ -27,14 +27,17 @@ class Formula:
         return Formula(parse_expression(text, variables, decimals), decimals)
 
     @cached_property
-    def skeleton(self) -> frozenset[sympy.Expr]:
+    def terms(self) -> list[sympy.Expr]:
+        return sorted(sympy.Add.make_args(self.expression), key=self.complexity)
+
+    @cached_property
+    def shapes(self) -> list[sympy.Expr]:
         """The terms without their numbers."""
-        blank = sympy.Symbol("_")
-        masked = self.expression.xreplace(dict.fromkeys(map(symbol, self.decimals), blank))
-        return frozenset(
-            sympy.Mul(*(f for f in sympy.Mul.make_args(term) if f.free_symbols - {blank}))
-            for term in sympy.Add.make_args(masked)
-        )
+        blanks = dict.fromkeys(map(symbol, self.decimals), sympy.Symbol("_"))
+        return [
+            sympy.Mul(*(f.xreplace(blanks) for f in sympy.Mul.make_args(term) if self.names(f)))
+            for term in self.terms
+        ]
 
     def names(self, part: sympy.Expr) -> list[str]:
         return sorted(s.name for s in part.free_symbols if s.name not in self.decimals)
@@ -80,14 +83,12 @@ class Writer:
     def __str__(self) -> str:
         return self._write(self.formula.expression)
 
-    def terms(self, expression: sympy.Expr) -> Signed:
-        """Simple terms first."""
-        parts = sorted(sympy.Add.make_args(expression), key=self.formula.complexity)
-        return [("-" if _negative(part) else "+", self._unsigned(part)) for part in parts]
+    def signed(self, terms: Sequence[sympy.Expr]) -> list[tuple[str, str]]:
+        return [("-" if _negative(term) else "+", self._unsigned(term)) for term in terms]
 
     def _write(self, expression: sympy.Expr) -> str:
         """An inner sum is led by a positive term if it has one: `t - 1900`."""
-        terms = list(self.terms(expression))
+        terms = self.signed(sorted(sympy.Add.make_args(expression), key=self.formula.complexity))
         lead = next((place for place, (sign, _) in enumerate(terms) if sign == "+"), 0)
         return self.style.sum([terms.pop(lead), *terms])
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 import numpy as np
+import sympy
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.model.answer import Answer, Estimate, TermReport
@@ -29,27 +30,35 @@ class Notation:
         self._names = frozenset((*columns, *self._equations))
         self._rate = cache(self._read_rate)
 
-    def lines(self, equations: Mapping[str, str], style: Style = TEXT) -> list[str]:
-        """A line for each state, but for `x' = x_dot` where `x''` says it all."""
+    def lines(
+        self, equations: Mapping[str, str], style: Style = TEXT, marked: bool = False
+    ) -> list[str]:
+        """A line for each state, but for `x' = x_dot` where `x''` says it all.
+
+        If `marked`, the terms that the answer lacks stand out.
+        """
         implied = {x for rate, x in self._derivatives.items() if equations.get(x) == rate}
         lines = []
-        for state, text in equations.items():
-            if state not in implied:
-                writer = self._writer(*self._rate(text, self._names.union(equations)), style)
-                terms = writer.terms(writer.formula.expression)
-                lines.append(style.equation(self.name(state, style, primes=1), terms))
+        for state in (state for state in equations if state not in implied):
+            formula, digits = self._rate(equations[state], self._names.union(equations))
+            terms = self._writer(formula, digits, style).signed(formula.terms)
+            if marked:
+                terms = [
+                    (sign, term if shape in self._shapes(state) else style.marked(term))
+                    for (sign, term), shape in zip(terms, formula.shapes, strict=True)
+                ]
+            lines.append(style.equation(self.name(state, style, primes=1), terms))
         return lines
 
     def changes(self, equations: Mapping[str, str], style: Style = TEXT) -> list[str]:
         """Only the lines whose terms are not the answer's, or all if only constants differ."""
         names = self._names.union(equations)
-        own = {x: Formula.read(text, names).skeleton for x, text in self._equations.items()}
         other = {
             state: text
             for state, text in equations.items()
-            if Formula.read(text, names).skeleton != own.get(state)
+            if set(Formula.read(text, names).shapes) != set(self._shapes(state))
         }
-        return self.lines(other or equations, style)
+        return self.lines(other or equations, style, marked=True)
 
     def name(self, state: str, style: Style = TEXT, primes: int = 0) -> str:
         primes += state in self._derivatives
@@ -75,6 +84,9 @@ class Notation:
         ends = interval(*constant.interval, digits) if constant.interval else ""
         unnamed = constant.name == "coefficient" or constant.name.startswith("_")
         return "" if unnamed else f"{constant.name}:", numeral(constant.value, digits), ends
+
+    def _shapes(self, state: str) -> list[sympy.Expr]:
+        return Formula.read(self._equations.get(state, "0"), self._names).shapes
 
     def _digits(self, term: TermReport) -> dict[float, int]:
         return self._rate(self._equations[term.state], self._names)[1]

@@ -30,8 +30,8 @@ class Typeset:
     def __init__(self, notation: Notation) -> None:
         self._notation = notation
 
-    def lines(self, equations: Mapping[str, str]) -> list[Markup]:
-        return [Markup(line) for line in self._notation.lines(equations, MATHML)]
+    def lines(self, equations: Mapping[str, str], marked: bool = False) -> list[Markup]:
+        return [Markup(line) for line in self._notation.lines(equations, MATHML, marked)]
 
     def changes(self, equations: Mapping[str, str]) -> list[Markup]:
         return [Markup(line) for line in self._notation.changes(equations, MATHML)]

@@ -14,6 +14,8 @@ _SMALL = (
 _CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 _GREEK = dict(zip(f"{_SMALL} {_CAPITAL}".split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
 _COMMANDS = {spelling: f"\\{name}" for name in _GREEK for spelling in (name, _GREEK[name])}
+_SPACE = '<mspace width="0.22em"></mspace>'
+_DOT = '<mo lspace="0.12em" rspace="0.12em">·</mo>'
 
 
 class Style:
@@ -47,6 +49,9 @@ class Style:
     def equation(self, left: str, terms: Signed) -> str:
         return f"{left} = {self.sum(terms)}"
 
+    def marked(self, term: str) -> str:
+        return term
+
     def _held(self, part: str, tight: bool) -> str:
         return part if tight else self.brackets(part)
 
@@ -60,7 +65,7 @@ class Latex(Style):
         return _word(base) + (f"_{{{_word(index)}}}" if index else "") + "'" * primes
 
     def product(self, factors: Sequence[str]) -> str:
-        return r" \, ".join(factors)
+        return _product(factors, r" \, ", r" \cdot ", word=r"\mathrm")
 
     def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
         return rf"\frac{{{above}}}{{{below}}}"
@@ -95,7 +100,7 @@ class MathML(Style):
     def name(self, name: str, primes: int) -> str:
         base, index = (escape(_GREEK.get(part, part)) for part in _indexed(name))
         tag = "mn" if index.isdigit() else "mi"
-        text = f"<mi>{base}</mi>"
+        text = f'<mi class="word">{base}</mi>' if len(base) > 1 else f"<mi>{base}</mi>"
         text = f"<msub>{text}<{tag}>{index}</{tag}></msub>" if index else text
         return _row(f"{text}<mtext>{'′' * primes}</mtext>") if primes else text
 
@@ -104,7 +109,7 @@ class MathML(Style):
         return _row(text.removeprefix(_sign("+")))
 
     def product(self, factors: Sequence[str]) -> str:
-        return _row('<mspace width="0.22em"></mspace>'.join(factors))
+        return _row(_product(factors, _SPACE, _DOT, word='class="word"'))
 
     def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
         return f"<mfrac>{above}{below}</mfrac>"
@@ -129,6 +134,9 @@ class MathML(Style):
         right = "".join(map(self.formula, (self.sum(terms[:1]), *later)))
         return f"{self.formula(f'{left}<mo>=</mo><mrow></mrow>')}<span>{right}</span>"
 
+    def marked(self, term: str) -> str:
+        return f'<mrow class="marked">{term}</mrow>'
+
     def formula(self, inside: str) -> str:
         return f'<math displaystyle="true">{inside}</math>'
 
@@ -150,6 +158,14 @@ def _word(word: str) -> str:
     if word.isascii() and (len(word) == 1 or word.isdigit()):
         return word
     return (r"\mathrm{%s}" if word.isascii() else r"\text{%s}") % word.replace("_", r"\_")
+
+
+def _product(factors: Sequence[str], space: str, dot: str, word: str) -> str:
+    """A dot follows a name of several letters, which a space would not set apart."""
+    return (
+        "".join(factor + (dot if word in factor else space) for factor in factors[:-1])
+        + factors[-1]
+    )
 
 
 def _row(inside: str) -> str:

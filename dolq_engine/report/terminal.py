@@ -61,6 +61,8 @@ def show_result(result: "Result", console: Console) -> None:
     _heading(console, "R² of the simulation")
     _lines(console, [f"On the fitted data: {wording.scores(answer.r2)}"])
     _lines(console, (f"On {p.on}: {wording.scores(p.r2)}" for p in answer.predictions))
+    if drift := wording.drift(answer):
+        _paragraph(console, drift)
 
     if answer.rivals:
         _heading(console, "Rivals that fit about as well")

@@ -14,6 +14,9 @@ from dolq_engine.runs.info import RunInfo
 LONGEST_TEXT = 2000
 # Past this many states, their R² is given as a range.
 MOST_LISTED = 6
+# A simulation has drifted if its error is this many times the fit's, and not small anyway.
+DRIFT = 10
+SMALL_ERROR = 0.003
 
 _STOPS = {
     "rounds": "The search stopped at its limit of rounds",
@@ -89,6 +92,18 @@ def next_experiment(answer: Answer, notation: Notation) -> str:
     if not answer.next_experiment:
         return ""
     return f"Start from {state(answer.next_experiment, notation)}, where the rivals differ most."
+
+
+def drift(answer: Answer) -> str:
+    """Why R² is low, if the fit was far closer than the simulation."""
+    errors = [1 - r2 for r2 in answer.r2.values() if r2 is not None]
+    fitted = [model.error for model in answer.frontier if model.score == answer.score]
+    if not errors or not fitted or np.mean(errors) < DRIFT * max(fitted[0], SMALL_ERROR):
+        return ""
+    return (
+        "The model follows the data from row to row, but one unbroken simulation drifts away "
+        "from them and lowers R². That is to be expected if the system is chaotic."
+    )
 
 
 def early_stop(answer: Answer) -> str:

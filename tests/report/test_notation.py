@@ -91,6 +91,9 @@ def test_second_order_is_one_equation(pendulum):
 def test_a_rival_shows_only_the_equations_with_other_terms(make_result):
     result = make_result({"x": "-0.5*x", "y": "0.5*x"}, [[1, 0]], range(5))
     assert result.notation.changes({"x": "-0.51*x", "y": "0.4*x**0.7"}) == ["y' = 0.4*x^0.7"]
+    [line] = result.notation.changes({"x": "-0.4*x + 0.2*y", "y": "0.5*x"}, MATHML)
+    assert line.count('class="marked"') == 1
+    assert 'class="marked"><mrow><mn>0.2' in line
 
 
 def random_formula(rng, depth):

@@ -26,6 +26,7 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames, fra
   const [above, below] = all("mfrac > *").map(part => part.getBoundingClientRect());
   return {
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    spilt: all("td").filter(cell => cell.scrollWidth > cell.clientWidth + 1).length,
     stacked: above.bottom <= below.top,
     empty: all(".chart").filter(chart => !chart.querySelector("svg").getBBox().width).length,
     narrowest: Math.min(...all(".chart").map(chart => chart.getBoundingClientRect().width)),
@@ -49,7 +50,7 @@ def test_the_page_tells_the_whole_result(decay):
         "stopped at its time limit",
         "R² on the last fifth: x 0.9800",
         "-0.51 to -0.49",
-        "From library",
+        "library. a simple term",
         "×120",
         "It matches the mechanism.",
         "Residuals",
@@ -110,7 +111,12 @@ def test_in_a_browser_at_laptop_and_phone_width(make_result, tmp_path):
     times = np.linspace(0, 5, 20)
     ring = {f"x{n}": f"1.234/(1 + x{(n + 1) % 10}**2) - 0.5678*x{n} + 0.1*t" for n in range(10)}
     ten = make_result(ring, [np.arange(10.0)], times, noise=0.05, summary="long" * 50)
-    many = make_result({"x": "-x/(1 + x)"}, np.linspace([1], [5], 72), times, noise=0.05)
+    many = make_result(
+        {"biomass": "-0.0001234*biomass**2*exp(-t) - 1/(9 + biomass)"},
+        np.linspace([1], [5], 72),
+        times,
+        noise=0.05,
+    )
     frames = (
         f'<iframe width="{width}" srcdoc="{html.escape(text)}"></iframe>'
         for text in (page.render(ten), page.render(many), page.render_summary([ten, many]))
@@ -126,4 +132,4 @@ def test_in_a_browser_at_laptop_and_phone_width(make_result, tmp_path):
     assert len(measures) == 6
     for measure in measures:
         assert measure.pop("narrowest") > 140
-        assert measure == {"overflow": 0, "stacked": True, "empty": 0, "requests": 0}
+        assert measure == {"overflow": 0, "spilt": 0, "stacked": True, "empty": 0, "requests": 0}

@@ -41,6 +41,12 @@ def test_a_result_is_told_in_whole_lines_however_narrow_the_screen(pendulum):
     assert [line for line in expected if line not in shown] == []
 
 
+def test_a_low_r2_of_a_close_fit_is_explained(decay):
+    drifted = replace(decay, answer=decay.answer.model_copy(update={"r2": {"x": 0.1}}))
+    assert "chaotic" in " ".join(lines(terminal.show_result, drifted))
+    assert "chaotic" not in " ".join(lines(terminal.show_result, decay))
+
+
 def test_the_summary_has_a_row_for_each_problem(decay, heater):
     assert lines(terminal.show_summary, [decay, heater])[1:] == [
         "trial.csv determined 0.9900 x' = -0.5*x",
