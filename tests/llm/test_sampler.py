@@ -142,3 +142,10 @@ def test_the_papers_style_salvages_nothing_and_sees_no_data(context_with):
     (request,) = backend.requests
     assert (request.temperature, pattern(request)) == (0.9, None)
     assert "rises" not in request.prompt
+
+
+def test_each_form_is_offered_in_the_other_variables_too(context_with):
+    context = context_with(Scripted(proposals=[{"sick": ["sick/(K + healthy)"]}]))
+    ideas = Sampler().propose(context.feedback, context)
+    loose = {str(idea) for idea in ideas if not isinstance(idea, Candidate)}
+    assert loose == {"1", "healthy", "sick", "sick/(_a + healthy)", "healthy/(_a + sick)"}

@@ -50,7 +50,9 @@ def test_models_that_do_not_fit_are_reviewed_only_now_and_then(context_with, jud
 
 
 def test_rivals_are_compared(context_with, judge):
-    context = context_with(judge, feedback=Feedback(rivals=(Scored(model("3*t"), 0, {}),)))
+    context = context_with(
+        judge, feedback=Feedback(adequate=True, rivals=(Scored(model("3*t"), 0, {}),))
+    )
     assert votes(context, "2*sick") == {"sick": "keep", "t": "remove"}
     assert "Model 2:" in judge.requests[0].prompt
 

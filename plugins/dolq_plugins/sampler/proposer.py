@@ -22,6 +22,7 @@ from dolq_engine.api import (
 )
 from dolq_plugins.sampler.features import behaviour, leftovers
 from dolq_plugins.sampler.replies import Reading, grammar, read, system_schema
+from dolq_plugins.sampler.variants import linear, swapped
 
 TEMPLATES = Path(__file__).parent
 TOKENS_A_TERM = 40  # with its reason
@@ -65,7 +66,10 @@ class Sampler(Proposer):
             context.emit(Notice(text="The LLM's terms are unreadable: holding it to a grammar."))
             if not reading.usable:
                 reading = self._read_one(feedback, context, memory)
-        return [reading.candidate(context)] if reading.terms else []
+        if not reading.usable:
+            return linear(context)
+        variants = swapped(reading.terms.values(), context)
+        return [reading.candidate(context), *linear(context), *variants]
 
     def _read_one(self, feedback: Feedback, context: Context, memory: Memory) -> Reading:
         data = context.data

@@ -49,7 +49,8 @@ class Scientist(Evaluator):
         memory: Memory = context.memory["scientist"]
         if self.style == "paper":
             return list(grades.rationed(self._grade(candidate.terms, [candidate], context, memory)))
-        others = [s.candidate for s in context.feedback.rivals]
+        # A choice among models that all fail to explain the data is not worth its tokens.
+        others = [rival.candidate for rival in context.feedback.rivals if context.feedback.adequate]
         others = [other for other in others if other.structure != candidate.structure]
         models = [candidate, *others[:MOST_RIVALS]]
         terms = {term.id: term for model in reversed(models) for term in model.terms}

@@ -1,0 +1,89 @@
+"""A real small model on the paper's eight systems, with descriptions, at an equal budget.
+
+python contrib/llm/measure.py FOLDER [--size 1.7B] [--max-tokens 10000] [--setup llm ...]
+
+Replies are kept in FOLDER and replayed, so a later call with a larger budget goes on from them.
+"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+from dolq_plugins.sampler import replies
+from local_ollama import serve
+from recall import matches, true_terms
+
+from dolq_engine import engine, examples
+from dolq_engine.api import Context
+from dolq_engine.bench.equations import read, substitute
+from dolq_engine.bench.judging import judge
+from dolq_engine.bench.matching import MAX_CHANGE
+from dolq_engine.bench.systems import System, load_suite
+from dolq_engine.llm.text import json_object
+from dolq_engine.registry import Registry
+from dolq_engine.settings import configure
+
+SETUPS = {
+    "llm": {"proposer": "llm"},
+    "paper": {"preset": "paper"},
+    "library+llm": {},
+    "llm-scientist": {"proposer": "llm", "without": "scientist"},
+    "library+llm-scientist": {"without": "scientist"},
+}
+
+
+def measure(system: System, settings: dict[str, object], record: Path) -> Counter[str]:
+    data = examples.load(system.name)
+    result = engine.play(engine.Job(data, configure(settings)), Registry(), record, engine.ignore)
+    answer, use = result.answer, result.run.llm
+    if answer.failure:
+        raise SystemExit(answer.failure)
+    counts = Counter(
+        true_terms=len(true_terms(system)), tokens=use.input_tokens + use.output_tokens
+    )
+    if tuple(answer.equations) == data.state_names:
+        names = dict(zip(data.state_names, system.states, strict=True))
+        rhs = tuple(substitute(list(answer.equations.values()), names))
+        pairs = (pair for term in read(rhs).terms for pair in matches(term, system))
+        counts["recovered"] = len({true.id for true, change in pairs if change <= MAX_CHANGE})
+        counts["other_terms"] = len(read(rhs).terms) - counts["recovered"]
+        counts["exact"] = int(judge(system, rhs).exact)
+    context = Context(data, None)
+    for exchange in map(json.loads, record.read_text().splitlines()):
+        # A second-order attempt has more states than the data, and is left out of this count.
+        asked = exchange["request"]["schema"]["required"]
+        if asked == list(data.state_names):
+            reply = json_object(exchange["reply"]["text"], salvage=True)
+            counts.update(replies=1, usable=int(replies.read(reply, context).usable))
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--size", choices=["135M", "1.7B"], default="1.7B")
+    parser.add_argument("--max-tokens", type=int, default=10_000)
+    parser.add_argument("--setup", nargs="+", choices=SETUPS, default=list(SETUPS))
+    parser.add_argument("--system", nargs="+", choices=examples.EXAMPLES, default=examples.EXAMPLES)
+    options = parser.parse_args()
+    # A server for each role, so that neither evicts the other's prompt from the cache.
+    with (
+        serve(options.folder, options.size) as (host, model),
+        serve(options.folder, options.size) as (second_host, _),
+    ):
+        llm = {"backend": "ollama", "model": model, "max_tokens": options.max_tokens}
+        llm |= {"base_url": host, "evaluator_llm": {"base_url": second_host}}
+        llm |= {"ollama": {"timeout": 3600, "context": 4096}}
+        for setup in options.setup:
+            total: Counter[str] = Counter()
+            for system in (s for s in load_suite("paper") if s.name in options.system):
+                record = options.folder / "records" / model / setup / f"{system.name}.jsonl"
+                counts = measure(system, llm | SETUPS[setup], record)
+                total.update(counts)
+                print(model, setup, system.name, dict(counts), flush=True)
+            print(model, setup, "TOTAL", dict(total), flush=True)
+
+
+if __name__ == "__main__":
+    main()
