@@ -32,6 +32,15 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def ollama(session: nox.Session) -> None:
+    """Whole runs against a real Ollama, which is installed with micromamba and started here."""
+    session.install("-e", ".[test]", "huggingface-hub")
+    folder = {"DOLQ_OLLAMA_FOLDER": session.create_tmp()}
+    tests = ["-o", "pythonpath=contrib/llm", "tests/llm/real_ollama.py"]
+    session.run("pytest", *tests, *session.posargs, env=folder)
+
+
+@nox.session
 def peers(session: nox.Session) -> None:
     """The engine against PySINDy and Operon. For the options: nox -s peers -- --help"""
     session.install("-e", ".", *PEERS)

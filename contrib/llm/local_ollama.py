@@ -35,6 +35,7 @@ PARAMETER num_thread 1
 def serve(folder: Path, size: str) -> Iterator[tuple[str, str]]:
     """The address of a running server and the name of its model. Installs what is missing."""
     folder = folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
     ollama = folder / "env/bin/ollama"
     if not ollama.exists():
         install = ["micromamba", "create", "-y", "-q", "-p", folder / "env", "-c", "conda-forge"]
