@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+import sympy
 
 from dolq_engine.arrays import Array
 from dolq_engine.bench.systems import state_names
+from dolq_engine.model.functions import symbol
 from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.shapes import SLOTS, Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
 
@@ -33,6 +36,25 @@ def rates(candidate: Candidate, points: Array) -> Array:
     for row, rate in enumerate(candidate.rates(named)):
         result[row] = rate
     return result
+
+
+def plainly(term: Term) -> str:
+    """The term with no constant to spare, so that its score does not depend on its spelling.
+
+    `x/(2 + 4*x)` becomes `0.25*x/(0.5 + x)`.
+    """
+    coefficient, parts = term.coefficient, []
+    for factor, own in term.shape.deal(term.inner):
+        base, power = factor.expression.as_base_exp()
+        values = {symbol(slot): sympy.Float(value) for slot, value in zip(SLOTS, own, strict=False)}
+        if base.is_polynomial() and (base.is_Add or base.is_Mul) and power.subs(values).is_number:
+            base, power = base.subs(values), power.subs(values)
+            lead = abs(sympy.LC(base))
+            coefficient *= float(lead**power)
+            parts.append(f"({sympy.expand(base / lead)})**({power})")
+        else:
+            parts.append(str(Term.of(Shape((factor,))).with_values([1, *own]).written()))
+    return "*".join([repr(float(coefficient)), *(f"({part})" for part in parts)])
 
 
 def substitute(rhs: Sequence[str], texts: Mapping[str, str]) -> tuple[str, ...]:

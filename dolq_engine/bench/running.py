@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dolq_engine import engine
-from dolq_engine.bench.equations import rates, read, substitute
+from dolq_engine.bench.equations import plainly, rates, read, substitute
 from dolq_engine.bench.judging import box
 from dolq_engine.bench.matching import project
 from dolq_engine.bench.outcomes import Checked, Outcome, attempt, judged
@@ -56,7 +56,9 @@ def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outc
 def _truth(trial: Trial, data: Dataset) -> Candidate:
     """The true system in the data's names and units."""
     names = dict(zip(trial.system.states, data.state_names, strict=True))
-    return read(substitute(trial.units.equations(trial.system.rhs), names), data.state_names)
+    truth = read(trial.units.equations(trial.system.rhs))
+    rhs = [" + ".join(map(plainly, truth.equation(state))) for state in truth.states]
+    return read(substitute(rhs, names), data.state_names)
 
 
 def _checked(answer: Answer, truth: Candidate, trial: Trial, data: Dataset) -> Iterator[Checked]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dolq_engine.bench.equations import Units, rates, read
+from dolq_engine.bench.equations import Units, plainly, rates, read
 from dolq_engine.bench.judging import box, judge
 from dolq_engine.bench.matching import terms_match
 from dolq_engine.bench.observing import observe
@@ -88,6 +88,24 @@ def test_equations_in_other_units_give_the_data_in_those_units(seed):
     assert solve(rhs, moved[1:, 0], moved[0]) == pytest.approx(moved[1:].T, rel=1e-5, abs=1e-6)
     back = units.inverse.equations(rhs)
     assert rates(read(back), points) == pytest.approx(rates(read(forced.rhs), points))
+
+
+@pytest.mark.parametrize(
+    ("text", "inner"),
+    [
+        ("3.0*x0/(2.0 + 4.0*x0)", [0.5]),
+        ("x0**2/(2.0**2 + (0.5*x0)**2)", [16]),
+        ("x0/(1 + x0**2)", []),
+        ("(3.0*x0)**1.2", [1.2]),
+        ("sqrt(1 - 0.1*x0)", [10]),
+        ("x0*exp(-0.5*x0)/(1 + 0.25*x0**2)", [0.5, 4]),
+    ],
+)
+def test_a_plain_spelling_keeps_the_values_and_drops_spare_constants(text, inner):
+    points = np.array([[0, 0, 0], [0.5, 1, 3]])
+    plain = read((plainly(read((text,)).terms[0]),))
+    assert rates(plain, points) == pytest.approx(rates(read((text,)), points))
+    assert sorted(plain.terms[0].inner) == pytest.approx(inner)
 
 
 def test_without_descriptions_the_data_hold_no_hint():
