@@ -89,9 +89,10 @@ def _create(folder: Folder, jobs: Sequence[Job], settings: Settings, registry: R
     width = len(str(len(jobs)))
     names = [f"{at + 1:0{width}}-{slug(job.data.name)}" for at, job in enumerate(jobs)]
     whole = Job(jobs[0].data, settings, command=jobs[0].command).manifest(registry)
-    folder.create(whole.model_copy(update={"parts": names}))
-    for part, job in zip(folder.parts(), jobs, strict=True):
-        part.create(job.manifest(registry), job.data, job.test, job.replies)
+    with folder.drafting() as draft:
+        draft.create(whole.model_copy(update={"parts": names}))
+        for part, job in zip(draft.parts(), jobs, strict=True):
+            part.create(job.manifest(registry), job.data, job.test, job.replies)
 
 
 def slug(name: str) -> str:
@@ -124,7 +125,7 @@ def play(
         if folder:
             from dolq_engine.report.page import render_summary
 
-            folder.write({RESULT: batch.to_json()})
+            folder.store(batch.to_json())
             folder.write({REPORT: render_summary(batch.results)})
     return batch
 
@@ -153,6 +154,6 @@ def _collect(
         batch.failures[at] = result.answer.failure
     if part and replies is not None:
         with part.locked():
-            part.write(
-                ({part.record.name: replies} if replies else {}) | {RESULT: result.to_json()}
-            )
+            if replies:
+                part.write({part.record.name: replies})
+            part.store(result.to_json())

@@ -3,6 +3,7 @@
 import platform
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -99,14 +100,15 @@ def play_in(folder: Folder, job: Job, registry: Registry, observe: Observer = ig
                     f"{result.answer.failure or 'Stopped.'} The result in {folder.path} had got "
                     "further, and is kept."
                 )
-        folder.write({RESULT: result.to_json()})
+        folder.store(result.to_json())
     return result
 
 
 def write_report(folder: Folder, result: Result) -> None:
     from dolq_engine.report.page import render
 
-    folder.write({REPORT: render(result)})
+    with suppress(KeyboardInterrupt):  # the result is safe by now, and should still be shown
+        folder.write({REPORT: render(result)})
 
 
 def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:

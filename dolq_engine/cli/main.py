@@ -64,7 +64,7 @@ def invoke(arguments: list[str]) -> int:
         return 2 if isinstance(error, InputError) else 1
     except SystemExit as exit:
         if exit.code == 128 + signal.SIGINT:
-            print("Stopped before any result.", file=sys.stderr)
+            print("Stopped.", file=sys.stderr)
             return 1
         return int(exit.code or 0)
     return 0

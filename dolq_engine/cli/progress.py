@@ -12,6 +12,7 @@ from dolq_engine.cli.output import safe, say, stderr
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.terminal import show_data
+from dolq_engine.report.wording import count
 from dolq_engine.roles.events import Event, Notice, RoundFinished
 
 
@@ -44,10 +45,11 @@ class Progress:
             case ProblemFinished():
                 self._show(f"{event.done} of {event.total}: {event.name}: {event.outcome}", [])
             case RoundFinished() if self._notation:
+                pool = count(event.terms_in_pool, "term")
                 tokens = f", {event.tokens:,} tokens" if event.tokens else ""
                 self._show(
-                    f"Round {event.round}: score {event.score:.1f}, {event.terms_in_pool:,} terms "
-                    f"in the pool{tokens}, {event.seconds:.1f} s",
+                    f"Round {event.round}: score {event.score:.1f}, {pool} in the pool{tokens}, "
+                    f"{event.seconds:.1f} s",
                     self._notation.lines(event.equations),
                 )
 

@@ -17,6 +17,7 @@ from dolq_engine.engine import CUT_SHORT
 from dolq_engine.errors import DolqError, InputError
 from dolq_engine.launching import for_task, launch, open_registry, plan, read_data
 from dolq_engine.report.terminal import show_result, show_summary
+from dolq_engine.report.wording import count
 from dolq_engine.runs.folder import DATA, REPORT, Folder
 from dolq_engine.runs.result import Result
 from dolq_engine.settings import configure, merge
@@ -106,11 +107,12 @@ def _working(progress: Progress, path: Path) -> Iterator[None]:
 
 def _finish(outcome: Result | Batch, path: Path, as_json: bool) -> None:
     present(outcome, as_json)
-    say(f"\nSaved in {path}. The report is {path / REPORT}")
+    report = f" The report is {path / REPORT}" if Folder(path).has(REPORT) else ""
+    say(f"\nSaved in {path}.{report}")
     if isinstance(outcome, Batch):
         if unfinished := outcome.unfinished:
-            count = f"{len(unfinished)} of {len(outcome.names)}"
-            raise DolqError(f"{count} problems are unfinished. {how_to('resume', path)}")
+            share = f"{len(unfinished)} of {len(outcome.names)}"
+            raise DolqError(f"{share} problems are unfinished. {how_to('resume', path)}")
     elif failure := outcome.answer.failure:
         raise DolqError(f"{failure}\nThe best result so far is saved. {how_to('resume', path)}")
     elif outcome.answer.stopped in CUT_SHORT:
@@ -131,7 +133,7 @@ def present(outcome: Result | Batch, as_json: bool) -> None:
 
 def warn_if_torn(folder: Folder) -> None:
     if torn := folder.journal.read()[1]:
-        say(f"Warning: skipped {torn} torn line(s) of {folder.journal.path}.", "yellow")
+        say(f"Warning: skipped {count(torn, 'torn line')} of {folder.journal.path}.", "yellow")
 
 
 def how_to(command: str, path: Path) -> str:

@@ -1,9 +1,11 @@
 """A run's folder: made once, written by one process at a time, never overwritten."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
@@ -52,19 +54,33 @@ class Folder:
         replies: bytes = b"",
     ) -> None:
         """Start a run in a folder that is new or empty."""
-        self.require_empty()
-        self._made = not self.path.exists()
-        with writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-        with self.locked():
-            self.require_empty()  # another process may have come first
-            self.describe(manifest)
+        with self.drafting() as draft, draft.locked():
+            draft.require_empty()  # another process may have come first
+            draft.describe(manifest)
             if replies:
-                self.write({self.record.name: replies})
+                draft.write({draft.record.name: replies})
             # The data come last, so a folder that has them is whole.
             for name, dataset in {TEST: test, DATA: data}.items():
                 if dataset:
-                    self.write({name: storage.to_json(dataset)})
+                    draft.write({name: storage.to_json(dataset)})
+
+    @contextmanager
+    def drafting(self) -> Iterator["Folder"]:
+        """Where to write the first files. A new folder then appears whole, or not at all."""
+        self.require_empty()
+        self._made = not self.path.exists()
+        if not self._made:
+            yield self
+            return
+        draft = self.path.with_name(f".{self.path.name}.{token_hex(4)}.draft")
+        with writing(self.path):
+            draft.mkdir(parents=True)
+            try:
+                yield Folder(draft)
+                self.require_empty()
+                draft.rename(self.path)  # which fails if a run has got there first
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
 
     def require_empty(self) -> None:
         leftovers = {LOCK, f".{MANIFEST}.draft"}
@@ -104,6 +120,12 @@ class Folder:
     def write(self, files: Mapping[str, str | bytes]) -> None:
         for name, content in files.items():
             write_atomically(self.path / name, content)
+
+    def store(self, result: str) -> None:
+        """Write `result.json`. The report on an earlier result goes first, never to mislead."""
+        with writing(self.path / REPORT):
+            (self.path / REPORT).unlink(missing_ok=True)
+        self.write({RESULT: result})
 
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()

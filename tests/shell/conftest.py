@@ -87,7 +87,7 @@ def lab(tmp_path, monkeypatch):
     }
     for name, table in tables.items():
         rows = np.column_stack(list(table.values()))
-        np.savetxt(name, rows, delimiter=",", header=",".join(table), comments="")
+        np.savetxt(name, rows, "%.6f", delimiter=",", header=",".join(table), comments="")
     Path("few.py").write_text(FEW)
     Path("paid.py").write_text(PAID)
     return tmp_path

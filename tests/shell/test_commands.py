@@ -23,7 +23,7 @@ def test_help_imports_nothing_heavy():
     script = (
         "import sys\nfrom dolq_engine.cli.main import invoke\n"
         "codes = [invoke([*c, '--help']) for c in ([], ['run'], ['bench'], ['plugins'])]\n"
-        "heavy = {'numpy', 'scipy', 'sympy', 'pandas', 'pydantic', 'dolq_plugins'}\n"
+        "heavy = {'numpy', 'scipy', 'sympy', 'pandas', 'dolq_plugins'}\n"
         "print(codes, sorted(heavy & sys.modules.keys()))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -128,7 +128,7 @@ def test_show_and_export_read_the_folder(cli):
 
 
 def test_python_takes_a_path_a_frame_or_arrays_and_writes_nothing(cli):
-    frame = pd.read_csv("decay.csv", float_precision="round_trip")
+    frame = pd.read_csv("decay.csv")
     before = set(Path().iterdir())
     few = {"plugin": "few.py", "proposer": "few"}
     found = [

@@ -173,6 +173,6 @@ def test_a_format_1_folder_opens_whole(cli):
     assert [event.round for event in folder.journal.read()[0]] == [1, 2]
     assert cli("simulate run").out.startswith("t,x\n")
     assert cli("export run --to latex").code == 0
-    replayed = cli("replay run --json").json
+    replayed = json.loads(cli("replay run --json").out)  # a later search may want more replies
     assert replayed["llm"]["calls"] > 0
     assert replayed["r2"]["x"] == pytest.approx(stored["r2"]["x"], abs=1e-3)
