@@ -1,7 +1,7 @@
 """The pool's shapes evaluated along a path, at several values of their inner constants."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +17,8 @@ from dolq_engine.model.terms import Term
 # How many sets of values are tried, by the number of inner constants.
 SEEDS = {1: 8, 2: 24}
 MOST_SEEDS = 48
+# Far beyond its seeds an inner constant turns a shape into a spike or a step that fits one row.
+REACH = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Columns:
     owners: Indices
     inner: list[tuple[float, ...]]
     values: Array
+    bounded: Callable[[Term], Term]
 
 
 class ColumnMaker:
@@ -67,7 +70,25 @@ class ColumnMaker:
         values = np.vstack([ones[:0], *blocks])
         sizes = np.einsum("ij,ij->i", values, values)
         usable = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
-        return Columns(shapes, owners[usable], [inner[k] for k in usable], values[usable])
+        return Columns(
+            shapes, owners[usable], [inner[k] for k in usable], values[usable], self.bounded
+        )
+
+    def bounded(self, term: Term) -> Term:
+        """The term with its unbounded inner constants kept near the seeds and proposed values."""
+        if not term.shape.size:
+            return term
+        curved = Shape(tuple(factor for factor in term.shape.factors if factor.size))
+        seeds = np.vstack([self._drawn(curved), *self._pool.proposed(term.shape)])
+        inner = (
+            replace(c, low=-reach, high=reach)
+            if (c.low, c.high) == (-np.inf, np.inf) and reach > 0
+            else c
+            for c, reach in zip(
+                term.constants[1:], (REACH * np.fmax.reduce(np.abs(seeds))).tolist(), strict=True
+            )
+        )
+        return replace(term, constants=(term.constants[0], *inner))
 
     def _drawn(self, shape: Shape) -> Array:
         if shape not in self._seeds:

@@ -105,7 +105,7 @@ class ModelForm:
         rate = self._rates[candidate.states.index(state)] + np.zeros(blends.shape[1])
         weights, target = compress(self._linear, state, np.vstack([rate, blends]), target, free)
         floor, size = (
-            shooting.floor * shooting.count,
+            self._ranking.floor * shooting.count,
             np.sqrt(np.mean(self._ranking.smooth.rates[..., candidate.states.index(state)] ** 2)),
         )
         return Regression(

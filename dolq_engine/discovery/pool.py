@@ -1,9 +1,9 @@
 """Every shape ever proposed, open to every equation."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
 import sympy
 
 from dolq_engine.model.shapes import Shape
@@ -22,7 +22,8 @@ class Pool:
         self._allow = allow
         self._terms: dict[Shape, Term] = {}
         self._placed: dict[tuple[str, Shape], Term | None] = {}
-        self._values: dict[Shape, list[tuple[float, ...]]] = {}
+        self._proposed: dict[Shape, list[tuple[float, ...]]] = {}
+        self._tuned: dict[Shape, list[tuple[float, ...]]] = {}
         self._bans: set[str] = set()
 
     def __len__(self) -> int:
@@ -48,16 +49,18 @@ class Pool:
             if known.cost is None and term.cost is not None:
                 known = replace(known, cost=term.cost)
             self._terms[term.shape] = known
-            self.remember(term.shape, term.inner)
+            _keep(self._proposed, term)
 
-    def remember(self, shape: Shape, inner: tuple[float, ...]) -> None:
-        """Keep values of the inner constants that were proposed or have served well."""
-        if inner and np.isfinite(inner).all():
-            others = [v for v in self.values(shape) if not np.allclose(v, inner, 1e-3, 0)]
-            self._values[shape] = [inner, *others][:REMEMBERED_VALUES]
+    def remember(self, term: Term) -> None:
+        """Keep values of the inner constants that have served well."""
+        _keep(self._tuned, term)
+
+    def proposed(self, shape: Shape) -> list[tuple[float, ...]]:
+        return self._proposed.get(shape, [])
 
     def values(self, shape: Shape) -> list[tuple[float, ...]]:
-        return self._values.get(shape, [])
+        """The values of the shape's inner constants that were proposed or have served well."""
+        return self.proposed(shape) + self._tuned.get(shape, [])
 
     def term(self, state: str, shape: Shape) -> Term | None:
         """The shape as a term of `state`'s equation, or None if it is not allowed there."""
@@ -83,3 +86,15 @@ class Pool:
         return BASE_COST + COST_OF_A_PART * sum(
             not part.is_Add and not part.is_Mul for part in parts
         )
+
+
+def _keep(store: dict[Shape, list[tuple[float, ...]]], term: Term) -> None:
+    if term.inner and all(map(math.isfinite, term.inner)):
+        others = (
+            values
+            for values in store.get(term.shape, [])
+            if not all(
+                math.isclose(a, b, rel_tol=1e-3) for a, b in zip(values, term.inner, strict=True)
+            )
+        )
+        store[term.shape] = [term.inner, *others][:REMEMBERED_VALUES]

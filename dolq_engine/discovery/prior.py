@@ -21,7 +21,7 @@ FAMILIAR = 1.5
 # A loss that goes on when a positive state is zero would drive it negative.
 LEAK = 1.0
 # The standard deviation of the logarithm of a term's size, below its equation's largest.
-SIZE_SPREAD = 2.0
+SIZE_SPREAD = 1.6
 # Large terms that nearly cancel cost this much for each factor of e.
 CANCELLATION = 1.0
 

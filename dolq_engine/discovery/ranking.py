@@ -34,6 +34,9 @@ HOPELESS = 15.0
 # Residuals count as noise above this effective share, and as none below this share of the spread.
 WHITE = 0.7
 PRECISE = 1e-3
+# Tiny but smooth residuals are a solver's or an instrument's error, which extra terms could mimic.
+# Misfits up to this many times the closest one then count as about equal.
+SMOOTH_ERROR = 10.0
 # A model explains a state if, noise apart, it leaves less than this share of its variance.
 UNEXPLAINED = 0.05
 
@@ -69,6 +72,7 @@ class Ranking:
         noise = self._allowed(self.first_noise)
         self.shooting = Shooting(series, noise, self.smooth, optimizer, context)
         self.effective, self.share = float(self.shooting.count), 1.0
+        self.floor = self.shooting.floor
         self._entries: dict[Hashable, Entry | None] = {}
 
     def __contains__(self, candidate: Candidate) -> bool:
@@ -92,7 +96,7 @@ class Ranking:
                 best.score.structure + best.score.constants - self.prior.structure(candidate.terms)
             )
             allowance = 2 * (max(own, 0) + HOPELESS) / self.effective
-            bar = (best.fit.misfit + self.shooting.floor) * np.exp(min(allowance, 50))
+            bar = (best.fit.misfit + self.floor) * np.exp(min(allowance, 50))
         fit = self.shooting.fit(candidate, rows, values, separate, lambda level: level > bar)
         key = (candidate.structure, values is not None and len(values) > 1)
         entry = self.entry(fit) if fit else None
@@ -130,6 +134,7 @@ class Ranking:
         ranked = self.ranked
         close = [e for e in ranked[:KEPT] if self.total(e) < self.total(ranked[0]) + KEPT_MARGIN]
         before = self._entries
+        self.floor = new.floor
         self.shooting, self._entries = new, {key: None for key, e in before.items() if e is None}
         for entry in dict.fromkeys([*close, closest]):
             self.add(entry.candidate, entry.fit.path.rows, entry.fit.values, entry.fit.separate)
@@ -153,8 +158,16 @@ class Ranking:
 
     def is_adequate(self, fit: Fit) -> bool:
         """Whether what the fit leaves is noise, or too small to matter."""
-        precise = max(self.errors(fit).values()) < PRECISE**2
-        return fit.converged and (precise or self._share(fit) > WHITE)
+        return fit.converged and (self._is_precise(fit) or self._share(fit) > WHITE)
+
+    def is_noise_limited(self, fit: Fit) -> bool:
+        """Whether the fit leaves plain noise, no larger than the data showed by themselves."""
+        variance = self.first_noise.variance(fit.path.rows)
+        excess = np.nanmean((self.series.measured - fit.path.rows) ** 2 / variance)
+        return self.is_adequate(fit) and not self._is_precise(fit) and bool(excess < 3)
+
+    def _is_precise(self, fit: Fit) -> bool:
+        return max(self.errors(fit).values()) < PRECISE**2
 
     def explains(self, fit: Fit) -> bool:
         """Whether the fit accounts for nearly all that varies in the data and is not noise."""
@@ -192,8 +205,10 @@ class Ranking:
         self.share = self._share(fit)
         least = len(fit.solution) + LEAST_FREEDOM * int(self.series.seen.any(0).sum())
         effective = min(max(self.share * count, least), count)
-        if abs(effective / self.effective - 1) > 0.02:
-            self.effective = effective
+        smooth = self._is_precise(fit) and self.share < WHITE
+        floor = self.shooting.floor + (SMOOTH_ERROR * fit.misfit if smooth else 0)
+        if not np.allclose((effective, floor), (self.effective, self.floor), 0.02, 0):
+            self.effective, self.floor = effective, floor
             for entry in filter(None, self._entries.values()):
                 entry.score = self._score(entry.fit)
 
@@ -205,7 +220,7 @@ class Ranking:
         return float(max(share, self.shooting.floor / (self.shooting.floor + fit.misfit)))
 
     def _score(self, fit: Fit) -> Score:
-        return score(fit, self.prior, self.effective, self.shooting.count, self.shooting.floor)
+        return score(fit, self.prior, self.effective, self.shooting.count, self.floor)
 
     def _surprise(self, shooting: Shooting, fit: Fit) -> float:
         """The residuals' negative log-likelihood under a noise model, at its best overall scale."""

@@ -11,9 +11,10 @@ from dolq_engine.discovery.forms import ModelForm, WeakForm
 from dolq_engine.discovery.ranking import Entry
 from dolq_engine.discovery.regression import Regression, blends
 from dolq_engine.discovery.rivals import rivals
-from dolq_engine.discovery.screening import Option, Screen
+from dolq_engine.discovery.screening import screen
 from dolq_engine.discovery.skeleton import is_known
 from dolq_engine.discovery.study import Study
+from dolq_engine.discovery.subsets import Option, Subsets
 from dolq_engine.errors import DolqError
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
@@ -50,7 +51,8 @@ class TrajectorySearch:
         )
         if self._screened != self._pool.version and self._skeleton.open:
             self._screened = self._pool.version
-            self._screen_data()
+            if ranking.best is None or not ranking.is_noise_limited(ranking.best.fit):
+                self._screen_data()
             for _ in range(PASSES):
                 best = ranking.best
                 if best is None or self._study.out_of_time:
@@ -94,7 +96,7 @@ class TrajectorySearch:
             known = Candidate(self._known.states, self._known.equation(state))
             regression = self._weak.regression(state, known, mixed)
             regression = replace(regression, count=min(regression.count, WEAK_COUNT))
-            options[state] = self._screen(regression, columns, terms)
+            options[state] = self._screen(regression, columns, terms, wide=True)
         self._fit(self._combine(options, self._known.terms), self.ranking.smooth.rows)
 
     def _screen_around(self, entry: Entry) -> None:
@@ -105,7 +107,7 @@ class TrajectorySearch:
         options = {}
         for state in self._skeleton.open:
             regression = form.regression(state, [t for t in known if t.state == state], mixed)
-            options[state] = self._screen(regression, columns, candidate.terms)
+            options[state] = self._screen(regression, columns, candidate.terms, wide=False)
         self._fit(self._combine(options, known, single=True), entry.fit.path.rows)
 
     def _blends(self, columns: Columns) -> Array:
@@ -113,16 +115,16 @@ class TrajectorySearch:
         return blends(columns.values, costs[columns.owners])
 
     def _screen(
-        self, regression: Regression, columns: Columns, best: Sequence[Term]
+        self, regression: Regression, columns: Columns, best: Sequence[Term], wide: bool
     ) -> list[Option]:
         state = regression.state
         taken = {term.shape for term in self._known.equation(state)}
         beside = {term.shape for term in best if term.state != state}
-        screen = Screen(regression, columns, self._pool, self.ranking.prior, beside, taken)
-        options = screen.search([term for term in best if term.state == state])
+        subsets = Subsets(regression, columns, self._pool, self.ranking.prior, beside, taken)
+        options = screen(subsets, [term for term in best if term.state == state], wide)
         for option in options[3::-1]:
             for term in option.terms:
-                self._pool.remember(term.shape, term.inner)
+                self._pool.remember(term)
         return options
 
     def _combine(

@@ -1,132 +1,142 @@
 """Variable projection on many small subsets at once, to give their inner constants a fair trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from dolq_engine.arrays import Array
+from dolq_engine.arrays import Array, Indices
+from dolq_engine.discovery.subsets import RIDGE, Subset, Subsets
 from dolq_engine.fitting.problems import shape_slopes
-from dolq_engine.model.terms import Term
 
+STEPS = 10
 # The share of the trials that goes on after each step, and the number that always does.
-SURVIVAL = 0.55
-SURVIVORS = 8
-STEPS = 9
+SURVIVAL = 0.6
+SURVIVORS = 10
+KEPT = 24
+# The nats that a trial gains by fitting e times better than any subset with as few constants.
+WORTH = 6.0
 # No step changes a shape by more than this share of its size.
 TRUST = 0.7
-RIDGE = 1e-11
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """`plain` holds weighed columns of length 1; `terms` are the ones with inner constants."""
-
-    plain: Array
-    terms: Sequence[Term]
-    inner: Sequence[tuple[float, ...]]
-    cost: float
-
-
-def tune(
-    trials: Sequence[Trial],
-    points: dict[str, Array],
-    weights: Array,
-    target: Array,
-    worth: float,
-    floor: float,
-) -> dict[int, list[tuple[float, ...]]]:
-    """Better inner constants for the promising trials, by their position.
-
-    `worth` is the nats that a factor of e in the squared error is worth against a trial's cost.
-    """
-    batch = _Batch(trials, points, weights, target)
-    costs = np.array([trial.cost for trial in trials])
+def tune(subsets: Subsets, trials: Sequence[Subset]) -> list[Subset]:
+    """The most promising of the trials, best first, on new columns with better inner constants."""
+    room, floor = len(subsets.regression.target) - 2, subsets.regression.floor
+    trials = [
+        trial for trial in dict.fromkeys(trials) if len(trial) < subsets.constants(trial) < room
+    ]
+    if not trials:
+        return []
+    batch, handicaps = _Batch(subsets, trials), _handicaps(subsets, trials)
     best, errors = batch.start.copy(), np.full(len(trials), np.inf)
-    hopes, steps = errors.copy(), np.zeros_like(best)
-    active = promising = np.arange(len(trials))
-    for number in range(STEPS):
+    hopes, steps, active = errors.copy(), np.zeros_like(best), np.arange(len(trials))
+    for _ in range(STEPS):
         tried = np.clip(best + steps, batch.lower, batch.upper)
         error, hope, step = batch.evaluate(active, tried)
         better = error < errors[active]
-        won = active[better]
-        steps[active] /= 4
+        won, lost = active[better], active[~better]
         best[won], steps[won] = tried[won], step[better]
         errors[won], hopes[won] = error[better], hope[better]
-        hopes[active[~better]] = np.sqrt(hopes * errors)[active[~better]]
-        ranked = active[np.argsort(worth * np.log(hopes[active] + floor) + costs[active])]
-        active = ranked[: max(int(SURVIVAL * len(ranked)), SURVIVORS)]
-        promising = active if number <= 1 else promising
-        active = active[hopes[active] + floor < (1 - 1e-3) * (errors[active] + floor)]
+        steps[lost], hopes[lost] = steps[lost] / 4, np.sqrt(hopes[lost] * errors[lost])
+        active = active[hopes[active] + floor < 0.995 * (errors[active] + floor)]
+        active = active[np.argsort(WORTH * np.log(hopes[active] + floor) + handicaps[active])]
+        active = active[: max(int(SURVIVAL * len(active)), SURVIVORS)]
         if not active.size:
             break
-    return {int(k): batch.unpack(k, best[k]) for k in promising if np.isfinite(errors[k])}
+    kept = np.argsort(WORTH * np.log(errors + floor) + handicaps)[:KEPT]
+    return batch.results(kept[np.isfinite(errors[kept])], best)
+
+
+def _handicaps(subsets: Subsets, trials: Sequence[Subset]) -> Array:
+    """Each trial's cost, less what any subset with as many constants has gained already."""
+    counts = np.array([subsets.constants(trial) for trial in trials])
+    bars = np.full(counts.max() + 1, np.inf)
+    for subset, outcome in subsets.outcomes.items():
+        if (count := subsets.constants(subset)) < len(bars):
+            bars[count] = min(bars[count], outcome.error)
+    costs = subsets.costs
+    totals = np.array([costs[list(trial)].sum() for trial in trials])
+    return np.asarray(totals / 2 - WORTH * np.log(np.minimum.accumulate(bars))[counts])
 
 
 class _Batch:
     """Trials padded to one size. Each has columns for its terms, then for its inner constants."""
 
-    def __init__(
-        self, trials: Sequence[Trial], points: dict[str, Array], weights: Array, target: Array
-    ) -> None:
-        self.trials, self.points, self.weights = trials, points, weights
-        self.width = max(len(trial.plain) + len(trial.terms) for trial in trials)
-        depth = max(sum(map(len, trial.inner)) for trial in trials)
-        total = self.width + depth
-        self.table = np.zeros((len(trials), total + 1, len(target) + total))
+    def __init__(self, subsets: Subsets, trials: Sequence[Subset]) -> None:
+        self.subsets, self.trials = subsets, trials
+        target = subsets.regression.target
+        self.width = max(map(len, trials))
+        depth = max(subsets.constants(trial) - len(trial) for trial in trials)
+        total = np.arange(self.width + depth)
+        self.table = np.zeros((len(trials), len(total) + 1, len(target) + len(total)))
         self.table[:, -1, : len(target)] = target
-        self.table[:, np.arange(total), len(target) + np.arange(total)] = RIDGE
+        self.table[:, total, len(target) + total] = RIDGE
         self.start, self.lower, self.upper = np.zeros((3, len(trials), depth))
-        self.owner = np.zeros((len(trials), depth), dtype=int)
-        places: dict[Term, list[tuple[int, int, int]]] = {}
+        self.holder = np.zeros((len(trials), depth), dtype=int)
+        places: dict[int, list[tuple[int, int, int, int]]] = {}
         for row, trial in enumerate(trials):
-            self.table[row, : len(trial.plain), : len(target)] = trial.plain
+            self.table[row, : len(trial), : len(target)] = subsets.columns[list(trial)]
             first = 0
-            for column, (term, inner) in enumerate(
-                zip(trial.terms, trial.inner, strict=True), len(trial.plain)
-            ):
-                own = slice(first, first + len(inner))
-                self.start[row, own], self.owner[row, own] = inner, column
-                self.lower[row, own] = [constant.low for constant in term.constants[1:]]
-                self.upper[row, own] = [constant.high for constant in term.constants[1:]]
-                places.setdefault(term, []).append((row, column, first))
-                first = own.stop
-        self.places = {term: np.array(found) for term, found in places.items()}
+            for place, column in enumerate(trial):
+                if inner := subsets.inner[column]:
+                    places.setdefault(subsets.owners[column], []).append(
+                        (row, place, first, column)
+                    )
+                    self.start[row, first : first + len(inner)] = inner
+                    first += len(inner)
+        self.places = []
+        for found in places.values():
+            term, (rows, place, firsts, _) = subsets.term(found[0][3]), np.array(found).T
+            slots = firsts + np.arange(term.shape.size)[:, None]
+            self.holder[rows, slots] = place
+            self.lower[rows, slots] = [[constant.low] for constant in term.constants[1:]]
+            self.upper[rows, slots] = [[constant.high] for constant in term.constants[1:]]
+            self.places.append((term.shape, rows, place, slots))
 
-    def evaluate(self, active: np.ndarray, inner: Array) -> tuple[Array, Array, Array]:
-        """Each active trial's squared error, that after a Gauss-Newton step, and the step."""
-        position = np.full(len(self.trials), -1)
-        position[active] = np.arange(len(active))
-        rows, columns, blocks = [], [], []
-        for term, places in self.places.items():
-            row, column, first = places[position[places[:, 0]] >= 0].T
-            if row.size:
-                slots = first + np.arange(term.shape.size)[:, None]
-                constants = inner[row, slots][..., None]
-                value = term.shape.evaluate(self.points, list(constants))
-                blocks += [value, *shape_slopes(term.shape, self.points, constants, value)]
-                rows += [position[row]] * (1 + len(slots))
-                columns += [column, *(self.width + slots)]
-        weighed = np.vstack(blocks) @ self.weights
-        norms = np.ones((len(active), self.table.shape[1] - 1))
-        at = np.concatenate(rows), np.concatenate(columns)
-        norms[at] = np.linalg.norm(weighed, axis=1) + 1e-300
-        table = self.table[active]
-        table[*at, : weighed.shape[1]] = weighed / norms[at][:, None]
+    def evaluate(self, active: Indices, inner: Array) -> tuple[Array, Array, Array]:
+        """Each active trial's squared error, that hoped for after a Gauss-Newton step, the step."""
+        table, norms = self._table(active, inner)
         broken = ~np.isfinite(norms).all(1)
         table[broken] = self.table[active[broken]]
-        triangle = np.linalg.qr(table.transpose(0, 2, 1), mode="r")
+        triangle, plain = np.linalg.qr(table.transpose(0, 2, 1), mode="r"), slice(self.width)
         solution = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
-        plain = slice(self.width)
         linear = np.linalg.solve(triangle[:, plain, plain], triangle[:, plain, -1:])[..., 0]
-        each, owner = np.arange(len(active))[:, None], self.owner[active]
-        change = np.nan_to_num(solution[:, self.width :] / linear[each, owner])
+        each, holder = np.arange(len(active))[:, None], self.holder[active]
+        change = np.nan_to_num(solution[:, self.width :] / linear[each, holder])
         share = TRUST / np.maximum(np.abs(change).max(1), TRUST)
-        step = share[:, None] * change * norms[each, owner] / norms[:, self.width :]
+        step = share[:, None] * change * norms[each, holder] / norms[:, self.width :]
         error = np.where(broken, np.inf, (triangle[:, self.width :, -1] ** 2).sum(1))
         least = triangle[:, -1, -1] ** 2
         return error, least + (error - least) * (1 - share) ** 2, np.nan_to_num(step)
 
-    def unpack(self, row: int, inner: Array) -> list[tuple[float, ...]]:
-        values = iter(inner.tolist())
-        return [tuple(next(values) for _ in old) for old in self.trials[row].inner]
+    def results(self, rows: Indices, inner: Array) -> list[Subset]:
+        subsets, wanted = self.subsets, []
+        for row in rows:
+            values = iter(inner[row].tolist())
+            curved = (column for column in self.trials[row] if subsets.inner[column])
+            wanted += [
+                (subsets.owners[k], tuple(next(values) for _ in subsets.inner[k])) for k in curved
+            ]
+        added = iter(subsets.add(wanted))
+        found = [[next(added) if subsets.inner[k] else k for k in self.trials[row]] for row in rows]
+        return [tuple(sorted(subset)) for subset in found if min(subset) >= 0]
+
+    def _table(self, active: Indices, inner: Array) -> tuple[Array, Array]:
+        """The active trials' columns at these inner constants, and their lengths before scaling."""
+        regression = self.subsets.regression
+        position = np.full(len(self.trials), -1)
+        position[active] = np.arange(len(active))
+        rows, columns, blocks = [], [], []
+        for shape, own, place, slots in self.places:
+            if (alive := position[own] >= 0).any():
+                constants = inner[own[alive], slots[:, alive]][..., None]
+                value = shape.evaluate(regression.points, list(constants))
+                blocks += [value, *shape_slopes(shape, regression.points, constants, value)]
+                rows += [position[own[alive]]] * (1 + len(slots))
+                columns += [place[alive], *(self.width + slots[:, alive])]
+        weighed = np.vstack(blocks) @ regression.weights
+        table, at = self.table[active], (np.concatenate(rows), np.concatenate(columns))
+        norms = np.ones((len(active), table.shape[1] - 1))
+        norms[at] = np.linalg.norm(weighed, axis=1) + 1e-300
+        table[*at, : weighed.shape[1]] = weighed / norms[at][:, None]
+        return table, norms

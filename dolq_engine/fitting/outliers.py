@@ -46,5 +46,5 @@ def _wild(times: Array, values: Array) -> np.ndarray:
     around = rest[first[:, None] + np.arange(width)]
     without = np.abs(differences(stencils(times[around], 4), values[around]))
     near = np.abs(np.arange(width - 4) + 1.5 - (place - first)[:, None]) < REACH
-    typical = np.maximum(np.median(without, axis=1) / 0.6745, (without * near).max(1) / 2)
+    typical = np.maximum(np.median(without, axis=1) / 0.6745, (without * near).max(1))
     return suspects[with_it > np.maximum(THRESHOLD * 0.75 * typical, NEGLIGIBLE * values.std())]

@@ -17,7 +17,10 @@ from dolq_engine.roles.context import Context
 from dolq_engine.roles.integrator import Hops
 from dolq_engine.roles.optimizer import Optimizer
 
-MAX_STEPS = 14
+MAX_STEPS = 12
+SETBACKS = 1
+# In a loose fit each hop may miss by this many times the noise variance.
+LOOSE = 3.0
 # An unmeasured value counts as measured where it is now, with this many times the usual error.
 UNMEASURED = 300.0
 # A fit has converged when a step changes the log-likelihood by less than this.
@@ -71,6 +74,7 @@ class Shooting:
         loosest = np.sqrt((variance.mean(0) / self.spreads**2)[measured].max())
         variance[:, ~measured] = (loosest * self.spreads[~measured]) ** 2
         self.variance = np.where(series.seen, variance, UNMEASURED**2 * variance)
+        self._usual = variance[series.left]
         # The misfit of errors as small as the precision floor.
         self.floor = float(np.mean(((PRECISION * self.sizes) ** 2 / variance)[series.seen]))
 
@@ -82,34 +86,63 @@ class Shooting:
         separate: Collection[str] | None = None,
         hopeless: Callable[[float], bool] = lambda misfit: False,
     ) -> Fit | None:
-        """Start from the states `rows`. None if the candidate cannot be integrated there."""
+        """Start from the states `rows`. None if the candidate cannot be integrated there.
+
+        A fit that goes astray is tried again from constants fitted to each hop by itself.
+        """
         values = candidate.values[None] if values is None else values
-        fit, last, share, before = None, np.inf, 1.0, (rows, values)
+        fit, astray = self._iterate(candidate, rows, values, separate, hopeless, 0.0)
+        if astray:
+            loose, _ = self._iterate(candidate, rows, values, separate, hopeless, LOOSE)
+            if loose is not None and not hopeless(loose.misfit):
+                again, _ = self._iterate(
+                    candidate, loose.path.rows, loose.values, separate, hopeless, 0.0
+                )
+                if again is not None and (
+                    fit is None or again.converged or again.misfit < fit.misfit
+                ):
+                    return again
+        return fit
+
+    def _iterate(
+        self,
+        candidate: Candidate,
+        rows: Array,
+        values: Array,
+        separate: Collection[str] | None,
+        hopeless: Callable[[float], bool],
+        drift: float,
+    ) -> tuple[Fit | None, bool]:
+        """The last step's fit, and whether the steps went astray."""
+        fit, last, setbacks, before = None, np.inf, 0, (rows, values)
         for _ in range(MAX_STEPS):
-            step = self._step(candidate, rows, values, separate, min(last, 1.0))
+            step = self._step(candidate, rows, values, separate, min(last, 1.0), drift)
+            if step is None and fit is None:
+                return None, False
+            if step is None or step[0].misfit > 1.5 * last + self.floor:
+                setbacks += 1
+            if setbacks > SETBACKS:
+                break
             if step is None:
-                if fit is None or (share := share / 2) < 0.1:
-                    break
                 rows, values = (before[0] + rows) / 2, (before[1] + values) / 2
                 continue
             fit, gain = step
             level = fit.misfit + self.floor
             change = self.count / 2 * max(gain, abs(fit.misfit - last)) / level
-            # Where the model is wrong or the data exact, the last digits of the misfit mean nothing.
-            rough = not 0.3 < level < 3
-            if change < (0.02 * self.count if rough else SETTLED):
-                return replace(fit, converged=True)
+            # If the model is wrong or the data exact, the misfit's last digits mean nothing.
+            if change < (SETTLED if 0.3 < level < 3 and not drift else 0.02 * self.count):
+                return replace(fit, converged=True), False
             if hopeless(level) and (last < np.inf or hopeless(level / 2)):
-                break
+                return fit, False
             last, before = fit.misfit, (rows, values)
-            stride = share / max(1, np.abs((fit.path.rows - rows) / self.spreads).max() / REACH)
-            rows, values = (
-                rows + stride * (fit.path.rows - rows),
-                values + stride * (fit.values - values),
-            )
-        return fit
+            stride = 1 / max(1, np.abs((fit.path.rows - rows) / self.spreads).max() / REACH)
+            rows = rows + stride * (fit.path.rows - rows)
+            values = values + stride * (fit.values - values)
+        return fit, True
 
-    def linearize(self, candidate: Candidate, values: Array, nodes: Array) -> Linearization:
+    def _linearize(
+        self, candidate: Candidate, values: Array, nodes: Array, drift: float
+    ) -> Linearization:
         points = self.series.points(nodes)
         local = values[self.series.node_experiment].T if len(values) > 1 else values[0]
         states = candidate.states
@@ -121,7 +154,7 @@ class Shooting:
             row[:] = rate
         slopes = ((rates[:, 1:] - rates[:, :1]) / steps).transpose(2, 0, 1)
         slopes = slopes.reshape(*nodes.shape, len(states))
-        return Linearization(self.series, states, slopes, self.variance)
+        return Linearization(self.series, states, slopes, self.variance, drift * self._usual)
 
     def _step(
         self,
@@ -130,6 +163,7 @@ class Shooting:
         values: Array,
         separate: Collection[str] | None,
         misfit: float,
+        drift: float,
     ) -> tuple[Fit, float] | None:
         """One Gauss-Newton step, and by how much its new constants lower the misfit."""
         series = self.series
@@ -137,7 +171,7 @@ class Shooting:
         if not np.isfinite(nodes).all():
             return None
         try:
-            linear = self.linearize(candidate, values, nodes)
+            linear = self._linearize(candidate, values, nodes, drift)
         except np.linalg.LinAlgError:
             return None
         measured = np.where(series.seen, series.measured, rows)
