@@ -8,17 +8,12 @@ import argparse
 import random
 
 from recall import matches
-from threadpoolctl import threadpool_limits
+from scripted_runs import is_recovered
 
-from dolq_engine.api import Context, Dataset
-from dolq_engine.bench.judging import judge
+from dolq_engine.api import Dataset
 from dolq_engine.bench.observing import as_dataset, observe
 from dolq_engine.bench.systems import System, load_suite
-from dolq_engine.discovery.loop import search
 from dolq_engine.model.parsing import parse_equation
-from dolq_engine.registry import Registry
-from dolq_engine.registry.casting import assemble
-from dolq_engine.settings import configure
 from dolq_engine.testing.scripted import Scripted
 
 JUNK = [
@@ -49,15 +44,6 @@ def saboteur(system: System, data: Dataset, seed: int) -> Scripted:
     return Scripted(proposals=rounds, grade=grade)
 
 
-def is_recovered(system: System, data: Dataset, backend: Scripted | None) -> bool:
-    settings = configure({"proposer": ["library", "llm"] if backend else ["library"]})
-    team = assemble(settings, Registry())
-    llm = backend.llm(settings.max_tokens) if backend else None
-    answer = search(settings, team, Context(data, team.integrator, llm=llm))
-    first_order = tuple(answer.equations) == system.states
-    return first_order and judge(system, list(answer.equations.values())).exact
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", default="paper")
@@ -77,5 +63,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    main()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from dolq_engine.errors import DolqError
 from dolq_engine.roles.backend import Reply, Request
 
 
@@ -37,8 +38,12 @@ class Record:
         return waiting.popleft() if waiting else None
 
     def add(self, exchange: Exchange) -> None:
-        if self._path:
+        if self._path is None:
+            return
+        try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("a", encoding="utf-8") as file:
                 file.write("\n" * self._torn + exchange.model_dump_json() + "\n")
-            self._torn = False
+        except OSError as error:
+            raise DolqError(f"Cannot write {self._path}: {error.strerror}.") from None
+        self._torn = False

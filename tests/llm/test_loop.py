@@ -1,0 +1,137 @@
+"""The whole search with scripted LLMs. These test the loop, and say nothing about a real model."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from dolq_engine import examples
+from dolq_engine.api import Context, Dataset, Experiment, Variable
+from dolq_engine.discovery.loop import search
+from dolq_engine.model.parsing import parse_system
+from dolq_engine.registry import Registry
+from dolq_engine.registry.casting import assemble
+from dolq_engine.settings import configure
+from dolq_engine.testing.scripted import Scripted
+
+
+def simulated(rates, start, end, noise=0.0, rows=100):
+    times = np.linspace(0, end, rows)
+    path = solve_ivp(lambda t, s: rates(*s), (0, end), start, t_eval=times, rtol=1e-11, atol=1e-12)
+    states = path.y.T + noise * np.random.default_rng(0).normal(size=path.y.T.shape)
+    names = tuple(map(Variable, "xy"[: len(start)]))
+    return Dataset(Variable("t"), names, (), (Experiment("", times, states, np.empty((rows, 0))),))
+
+
+def run(data, backend, **given):
+    settings = configure({"proposer": "llm", "order": 1}, given)
+    team = assemble(settings, Registry())
+    llm = backend.llm(settings.max_tokens)
+    return search(settings, team, Context(data, team.integrator, llm=llm)), llm.usage
+
+
+def assert_rates(answer, rates):
+    """The answer agrees with the true rates, also far from the data."""
+    found = parse_system(answer.equations)
+    for point in np.random.default_rng(1).uniform(0.2, 6, (20, len(found.states))):
+        named = dict(zip(found.states, point, strict=True)) | {"t": 50.0}
+        assert found.rates(named) == pytest.approx(rates(*point), rel=1e-3, abs=1e-3)
+
+
+def glider(v, theta):
+    return [-0.2 * v**2 - np.sin(theta), v - np.cos(theta) / v]
+
+
+def test_each_true_term_need_be_named_only_once():
+    rounds = [
+        {"v": ["v**3", "sin(theta)"], "theta": ["exp(v)"]},
+        {"v": ["cos(theta)/v", "v*theta"], "theta": ["tanh(theta)"]},
+        {"v": ["t"], "theta": ["v**2", "theta**3"]},
+    ]
+    answer, _ = run(examples.load("glider"), Scripted(proposals=rounds))
+    assert_rates(answer, glider)
+    assert len(answer.terms) == 4
+
+
+def test_constants_that_the_llm_wrongly_shares_do_no_harm():
+    system = {"v": ["k*v**2", "k*sin(theta)"], "theta": ["k*v", "k*cos(theta)/v"]}
+    assert_rates(run(examples.load("glider"), Scripted(proposals=[system]))[0], glider)
+
+
+def test_a_saboteur_loses_nothing():
+    true = re.compile(r"-?([\d.]+\*)?(v\*\*2|v|sin\(theta\)|cos\(theta\)/v)")
+    backend = Scripted(
+        proposals=[{"v": ["v**3*theta", "sin(a*v*theta)"], "theta": ["t*v", "sin("]}],
+        grade=lambda state, term: "bad" if true.fullmatch(term) else "good",
+    )
+    answer, _ = run(examples.load("glider"), backend, proposer=["library", "llm"])
+    assert_rates(answer, glider)
+    grades = [o.vote for term in answer.terms for o in term.opinions if o.evaluator == "scientist"]
+    assert grades == ["remove"] * 4
+
+
+@pytest.mark.parametrize("favourite", ["atan", "tanh"])
+def test_the_scientist_settles_what_the_data_leave_open(favourite):
+    halfway = simulated(lambda x: [-np.tanh(x) - np.arctan(x)], [4.0], 4, noise=0.1, rows=40)
+    backend = Scripted(
+        proposals=[{"x": ["tanh(a*x)"]}, {"x": ["atan(a*x)"]}],
+        grade=lambda state, term: "good" if favourite in term else "bad",
+    )
+    answer, _ = run(halfway, backend)
+    assert [term.shape[:4] for term in answer.terms] == [favourite]
+    assert answer.verdict == "ambiguous"
+
+
+def test_an_expert_brings_a_term_that_the_library_lacks():
+    def well(x):
+        return [-0.3 * x - 3 * x * np.exp(-0.8 * x**2)]
+
+    backend = Scripted(proposals=[{"x": ["x*exp(-a*x**2)"]}])
+    answer, _ = run(simulated(well, [3.0], 4), backend, proposer=["library", "llm"])
+    assert_rates(answer, well)
+
+
+def test_an_llm_that_says_nothing_usable_does_not_end_the_run():
+    data = simulated(lambda x: [-0.5 * x], [3.0], 4)
+    answer, _ = run(data, Scripted(replies=["No."] * 99))
+    assert_rates(answer, lambda x: [-0.5 * x])
+
+
+def test_a_spent_budget_ends_the_run_with_its_best():
+    answer, usage = run(
+        examples.load("sir"), Scripted(proposals=[{"infected": ["t"]}]), max_tokens=3000
+    )
+    assert answer.stopped == "tokens"
+    assert 0 < usage.tokens <= 3000
+
+
+def test_the_command_keeps_the_best_when_the_server_dies(server, tmp_path, monkeypatch):
+    key = "sk-test-0123456789"
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    reply = json.dumps({"v": ["v**2"], "theta": ["v"], "grades": {}})
+    server.script = [reply, reply, (403, {"error": {"message": f"{key} is revoked"}})]
+    done = command("run", "--proposer", "llm", "--out", tmp_path / "run")
+    assert done.returncode == 1
+    assert "is revoked" in done.stderr
+    assert "v**2" in json.loads((tmp_path / "run/result.json").read_text())["equations"]["v"]
+    texts = [done.stdout, done.stderr, *(f.read_text() for f in (tmp_path / "run").iterdir())]
+    assert not any(key in text for text in texts)
+
+
+def test_a_recorded_run_replays_without_a_server(server, tmp_path):
+    server.script = [json.dumps({"v": ["v**2", "sin(theta)"], "theta": ["cos(theta)/v"]})]
+    first = command("run", "--proposer", "llm", "--out", tmp_path / "run", "--json")
+    server.stop()
+    again = command("replay", tmp_path / "run", "--json", cwd=tmp_path)
+    results = [json.loads(done.stdout) for done in (first, again)]
+    assert results[0]["equations"] == results[1]["equations"]
+    assert results[0]["llm"]["calls"] == results[1]["llm"]["calls"] == len(server.bodies)
+
+
+def command(*arguments, cwd=None):
+    start = [sys.executable, "-c", "from dolq_engine.cli.main import main; main()"]
+    return subprocess.run([*start, *arguments], capture_output=True, text=True, cwd=cwd)
