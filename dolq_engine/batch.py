@@ -118,8 +118,8 @@ def play(
                 outcome = batch.failures.get(at) or batch.solved[at].answer.verdict
                 name = batch.names[at]
                 observe(ProblemFinished(name=name, outcome=outcome, done=done, total=len(jobs)))
-                if isinstance(future.exception(), LLMError):  # the rest would fail alike
-                    break
+                if future.cancelled() or isinstance(future.exception(), LLMError):
+                    break  # the rest would fail alike
         if not batch.solved:
             raise DolqError(next(iter(batch.failures.values()), "Stopped before any result."))
         if folder:
@@ -144,7 +144,7 @@ def _solve(job: Job, folder: Folder | None) -> tuple[Result, bytes | None]:
 def _collect(
     future: "Future[tuple[Result, bytes | None]]", at: int, batch: Batch, part: Folder | None
 ) -> None:
-    if error := future.exception():
+    if error := DolqError("The cluster was lost.") if future.cancelled() else future.exception():
         explained = isinstance(error, DolqError)
         batch.failures[at] = str(error) if explained else f"{type(error).__name__}: {error}"
         return

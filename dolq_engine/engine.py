@@ -13,8 +13,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.discovery.given import fit_given
-from dolq_engine.discovery.loop import search
 from dolq_engine.errors import DolqError, LLMError
 from dolq_engine.llm.client import LLM, connect
 from dolq_engine.privacy import public_command, public_settings
@@ -112,6 +110,10 @@ def write_report(folder: Folder, result: Result) -> None:
 
 
 def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:
+    # The search is slow to import, and `show` and a batch's parent never need it.
+    from dolq_engine.discovery.given import fit_given
+    from dolq_engine.discovery.loop import search
+
     started = time.monotonic()
     settings = job.settings
     rounds: list[RoundFinished] = []

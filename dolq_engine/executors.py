@@ -1,5 +1,6 @@
 """Where the problems of a batch are solved: on this machine's cores or on a Dask cluster."""
 
+import logging
 import os
 import signal
 import threading
@@ -65,6 +66,8 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise InputError(
             "--scheduler needs Dask. In the dolq-engine checkout, run: pip install '.[dask]'"
         ) from None
+    # Failures reach the user through the futures; Dask's own log would add tracebacks.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

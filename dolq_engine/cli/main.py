@@ -57,7 +57,7 @@ def invoke(arguments: list[str]) -> int:
     """Run a command. The exit code is 0 with a result, 2 for bad input or usage, else 1."""
     try:
         app(arguments, prog_name="dolq-engine", obj=arguments)
-    except DolqError as error:
+    except (DolqError, OSError) as error:
         from dolq_engine.cli.output import complain
 
         complain(str(error))
