@@ -70,7 +70,8 @@ class Chart:
                 x_ticks=x_ticks,
                 y_ticks=y_ticks,
                 letters=(self.width - 10) // LETTER_WIDTH,
-                dot=round(float(np.clip(2.2 * np.sqrt(width / max(dots, 1)), 2.2, 6)), 1),
+                dot=round(float(np.clip(2.2 * np.sqrt(width / max(dots, 1)), 3.6, 6)), 1),
+                opacity=0.7 if dots < width / 2 else 0.35,
                 **frame,
             )
         )

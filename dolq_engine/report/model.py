@@ -78,6 +78,11 @@ class Model:
     def candidate(self) -> Candidate:
         return _parsed(tuple(self.equations.items()), self.inputs.names)
 
+    @property
+    def used(self) -> list[str]:
+        """The variables on which the rates depend."""
+        return sorted({name for term in self.candidate.terms for name in term.shape.variables})
+
     def varied(
         self, start: Mapping[str, float], times: ArrayLike | None, inputs: Mapping[str, ArrayLike]
     ) -> "Model":

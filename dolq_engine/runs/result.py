@@ -84,7 +84,11 @@ class Result:
         """
         from pandas import DataFrame
 
-        model = self.model(experiment).varied(self._renamed(start), times, self._renamed(inputs))
+        given = self._renamed(inputs)
+        model = self.model(experiment).varied(self._renamed(start), times, given)
+        if idle := [name for name in given if name not in model.used]:
+            message = f"The equations do not use {', '.join(idle)}, so it has no effect."
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         states = model.simulate(self.integrator, model.times)
         if (failed := np.isnan(states).any(axis=1)).any():
             message = f"The simulation fails before t = {model.times[failed][0]:g}."
@@ -98,9 +102,8 @@ class Result:
         """The rate of each state, at values of the variables that the equations use."""
         from pandas import DataFrame
 
-        candidate = self.model(experiment).candidate
-        given = self._renamed(points)
-        used = sorted({name for term in candidate.terms for name in term.shape.variables})
+        model, given = self.model(experiment), self._renamed(points)
+        candidate, used = model.candidate, model.used
         if missing := [name for name in used if name not in given]:
             raise InputError(f"The equations use {', '.join(missing)}. Give a value for each.")
         rows = max((np.size(values) for values in given.values()), default=1)

@@ -44,6 +44,12 @@ def test_new_inputs(heater):
     assert pulse.x[2] == pytest.approx((3 - 3 / np.e) * np.exp(-2))
 
 
+def test_setting_an_input_that_has_no_effect_is_announced(make_result):
+    result = make_result({"x": "-x"}, [[1]], range(3), {"u": [1, 1, 1]})
+    with pytest.warns(RuntimeWarning, match="do not use u"):
+        result.simulate(inputs={"u": 2})
+
+
 def test_an_interpolated_input(make_result):
     result = make_result({"x": "u"}, [[0]], [0, 1, 2, 3], {"u": np.array([0, 0, 2, 2])}, hold=False)
     assert result.simulate(times=[0, 1.5, 4]).x.tolist() == pytest.approx([0, 0.25, 5])

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 
 def write(result: "Result", model: Model) -> str:
-    key = (f"% {plain(f'{v.name}: {wording.label(v)}')}" for v in wording.variables(result.data))
+    labels = {v.name: wording.label(v) for v in wording.variables(result.data)}
+    key = (plain(f"% {name}: {label}") for name, label in labels.items() if label != name)
     equations = " \\\\\n  ".join(result.notation.lines(model.equations, LATEX))
     return "\n".join(
         ["% Needs amsmath.", *key, r"\begin{align}", f"  {equations}", "\\end{align}\n"]
