@@ -1,5 +1,6 @@
 """The `dolq-engine` command."""
 
+import gc
 import io
 import os
 import signal
@@ -75,4 +76,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: keep the best so far
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(invoke(sys.argv[1:]))
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # else the exit sweeps all that SymPy and SciPy made: a sixth of a small run
+    sys.exit(code)
