@@ -102,6 +102,7 @@ def test_other_data_are_scored_from_their_own_start(decay, tmp_path):
     right, wrong = 9 * np.exp(-times / 2), 9 * np.exp(-times / 8)
     pd.DataFrame({"time": times, "x": right}).to_csv(tmp_path / "other.csv", index=False)
     assert decay.score(tmp_path / "other.csv") == {"x": pytest.approx(1)}
+    assert decay.score((times, right)) == {"x": pytest.approx(1)}
     assert decay.score(pd.DataFrame({"time": times, "x": wrong}))["x"] < 0
 
 
