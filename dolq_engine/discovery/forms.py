@@ -17,6 +17,8 @@ from dolq_engine.model.terms import Term
 
 # How strongly errors in the smoothed path are taken to disturb the rates.
 DISTURBANCE = 1.0
+# The weak form's residuals are never quite independent: they count as this many at most.
+WEAK_COUNT = 60
 
 
 class WeakForm:
@@ -43,7 +45,7 @@ class WeakForm:
             variance[:, rate] = variance[:, state] / series.spans.mean() ** 2
         self._variance = np.where(series.seen, variance, UNMEASURED**2 * variance)
 
-    def linearize(self, states: Sequence[str]) -> tuple[Linearization, Array]:
+    def _linearize(self, states: Sequence[str]) -> tuple[Linearization, Array]:
         """The whitening for these states' equations, and their whitened increments."""
         series, names = self._series, self._series.data.state_names
         sought = [names.index(state) for state in states]
@@ -59,19 +61,27 @@ class WeakForm:
         nothing = np.zeros((len(series.left), len(chosen)))
         return linear, linear.defects(self._measured[:, chosen], nothing, nothing)
 
-    def problem(self, candidate: Candidate, states: Sequence[str]) -> RateProblem:
-        """Fit the equations of `states`, which must be all that `candidate` has terms for."""
-        linear, target = self.linearize(states)
-        parameters = Parameters(candidate, candidate.values[None])
-        return RateProblem(candidate, parameters, self.points, linear.weigh, target)
+    def fit(self, candidate: Candidate, states: Sequence[str]) -> Candidate:
+        """The candidate with the constants of these states' equations fitted from scratch."""
+        part = Candidate(candidate.states, tuple(t for t in candidate.terms if t.state in states))
+        parameters, shooting = Parameters(part, part.values[None]), self._ranking.shooting
+        if not parameters.start.size or shooting.optimizer is None:
+            return candidate
+        linear, target = self._linearize(states)
+        problem = RateProblem(part, parameters, self.points, linear.weigh, target)
+        problem.warm = False
+        values = parameters.values(shooting.optimizer.minimize(problem, shooting.context))[0]
+        rest = (term for term in candidate.terms if term.state not in states)
+        return Candidate.of(candidate.states, [*part.with_values(values).terms, *rest])
 
-    def regression(self, state: str, known: Candidate, blends: Array) -> Regression:
-        """`known` holds terms that are in the equation whatever else is."""
-        linear, target = self.linearize([state])
+    def regression(self, state: str, given: Sequence[Term], blends: Array) -> Regression:
+        """The `given` terms are in the equation whatever else is."""
+        known = Candidate(self._series.data.state_names, tuple(given))
+        linear, target = self._linearize([state])
         target, free = _beside(known, self.points, linear, target)
         index = known.states.index(state)
         column = self._series.derivatives.get(index, index)
-        count = max(self._series.seen[:, column].sum() - len(self._series.rows), 2)
+        count = np.clip(self._series.seen[:, column].sum() - len(self._series.rows), 2, WEAK_COUNT)
         noise = self._ranking.first_noise.variance(self._ranking.smooth.rows)[:, column]
         floor = np.sum((PRECISION * self._ranking.shooting.sizes[column]) ** 2 / noise)
         rate = np.sqrt(np.mean(self._ranking.smooth.rates[..., index] ** 2))

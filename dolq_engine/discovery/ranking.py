@@ -1,5 +1,6 @@
 """The candidates fitted so far, in order, and the noise model under which they compare."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
@@ -73,13 +74,13 @@ class Ranking:
         self.shooting = Shooting(series, noise, self.smooth, optimizer, context)
         self.effective, self.share = float(self.shooting.count), 1.0
         self.floor = self.shooting.floor
-        self._entries: dict[Hashable, Entry | None] = {}
+        self._entries: dict[Hashable, Entry] = {}
+        self._failures: Counter[Hashable] = Counter()
 
-    def __contains__(self, candidate: Candidate) -> bool:
-        return (candidate.structure, False) in self._entries or (
-            candidate.structure,
-            True,
-        ) in self._entries
+    def has_tried(self, candidate: Candidate, separate: bool = False) -> bool:
+        """A fit that failed from one start gets one more chance."""
+        key = (candidate.structure, separate)
+        return key in self._entries or self._failures[key] > 1
 
     def add(
         self,
@@ -99,9 +100,10 @@ class Ranking:
             bar = (best.fit.misfit + self.floor) * np.exp(min(allowance, 50))
         fit = self.shooting.fit(candidate, rows, values, separate, lambda level: level > bar)
         key = (candidate.structure, values is not None and len(values) > 1)
-        entry = self.entry(fit) if fit else None
-        known = self._entries.get(key)
-        if known is None or (entry is not None and entry.score.total < known.score.total):
+        if fit is None or not np.isfinite((entry := self.entry(fit)).score.total):
+            self._failures[key] += 1
+            return None
+        if key not in self._entries or entry.score.total < self._entries[key].score.total:
             self._entries[key] = entry
         return entry
 
@@ -113,7 +115,7 @@ class Ranking:
 
     @property
     def ranked(self) -> list[Entry]:
-        totals = {entry: self.total(entry) for entry in self._entries.values() if entry}
+        totals = {entry: self.total(entry) for entry in self._entries.values()}
         return sorted((e for e in totals if np.isfinite(totals[e])), key=totals.__getitem__)
 
     @property
@@ -135,7 +137,7 @@ class Ranking:
         close = [e for e in ranked[:KEPT] if self.total(e) < self.total(ranked[0]) + KEPT_MARGIN]
         before = self._entries
         self.floor = new.floor
-        self.shooting, self._entries = new, {key: None for key, e in before.items() if e is None}
+        self.shooting, self._entries = new, {}
         for entry in dict.fromkeys([*close, closest]):
             self.add(entry.candidate, entry.fit.path.rows, entry.fit.values, entry.fit.separate)
         if (closest := self._closest()) is None:
@@ -204,12 +206,12 @@ class Ranking:
         count = self.shooting.count
         self.share = self._share(fit)
         least = len(fit.solution) + LEAST_FREEDOM * int(self.series.seen.any(0).sum())
-        effective = min(max(self.share * count, least), count)
         smooth = self._is_precise(fit) and self.share < WHITE
+        effective = min(least if smooth else max(self.share * count, least), count)
         floor = self.shooting.floor + (SMOOTH_ERROR * fit.misfit if smooth else 0)
         if not np.allclose((effective, floor), (self.effective, self.floor), 0.02, 0):
             self.effective, self.floor = effective, floor
-            for entry in filter(None, self._entries.values()):
+            for entry in self._entries.values():
                 entry.score = self._score(entry.fit)
 
     def _share(self, fit: Fit) -> float:

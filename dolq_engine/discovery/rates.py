@@ -61,7 +61,7 @@ class RateSearch:
         """Rank the latest best system that can be integrated, with its constants as they are."""
         ranking = self._study.ranking
         for scored in [self._best(), *self._history[::-1]]:
-            if scored.candidate not in ranking and ranking.best is None:
+            if ranking.best is None:
                 ranking.add(scored.candidate.frozen(), ranking.smooth.rows)
 
     def _best(self) -> Scored:

@@ -1,17 +1,20 @@
 """The shortlist for one equation: search the subsets, tune their constants, and search again."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from dolq_engine.discovery.beam import LANES, Beam
-from dolq_engine.discovery.subsets import Option, Subset, Subsets, by_size, reductions
+from dolq_engine.discovery.prior import families
+from dolq_engine.discovery.subsets import THRIFT, Option, Subset, Subsets, by_size, reductions
 from dolq_engine.discovery.tuning import tune
 from dolq_engine.model.terms import Term
 
 MAX_TERMS = 9
 WIDTH = 16
-SHORTLIST = 14
+SHORTLIST = 10
+FAMILY_DEPTH = 100
 # The search goes this many terms past the size of the best subset.
 OVERSHOOT = 2
 # Backward elimination starts from this many of the cheapest columns.
@@ -113,11 +116,21 @@ def _refine(subsets: Subsets, trials: list[Subset]) -> None:
 
 
 def _shortlist(subsets: Subsets) -> list[Subset]:
-    """The best subsets, and larger ones that fit far better: they show what is really noise."""
-    best, outcomes = subsets.best(SHORTLIST), subsets.outcomes
-    for size in range(len(best[0]), len(best[0]) + 1 + OVERSHOOT):
+    """The best subsets, the best with each family, a thrifty one, and larger but closer ones."""
+    ranked, outcomes = subsets.best(FAMILY_DEPTH), subsets.outcomes
+    chosen, seen = ranked[:SHORTLIST], set[str]()
+    for subset in ranked:
+        used = set[str]().union(*(families(subsets.shape(column)) for column in subset))
+        if used - seen and len(chosen) < 2 * SHORTLIST:
+            chosen.append(subset)
+            seen |= used
+    discount = max(subsets.regression.count / 2 - THRIFT, 0)
+    chosen.append(
+        min(outcomes, key=lambda s: outcomes[s].score - discount * math.log(outcomes[s].error))
+    )
+    for size in range(len(ranked[0]), len(ranked[0]) + 1 + OVERSHOOT):
         sized = (subset for subset in outcomes if len(subset) == size)
-        closest = min(sized, key=lambda subset: outcomes[subset].error, default=best[0])
-        if outcomes[closest].error < outcomes[best[0]].error / 4:
-            best.append(closest)
-    return [subset for subset in best if np.isfinite(outcomes[subset].score)]
+        closest = min(sized, key=lambda subset: outcomes[subset].error, default=ranked[0])
+        if outcomes[closest].error < outcomes[ranked[0]].error / 4:
+            chosen.append(closest)
+    return [subset for subset in chosen if math.isfinite(outcomes[subset].score)]

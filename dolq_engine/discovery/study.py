@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from dolq_engine.arrays import Array
 from dolq_engine.discovery.pool import Pool
 from dolq_engine.discovery.prior import Prior
-from dolq_engine.discovery.ranking import Ranking
+from dolq_engine.discovery.ranking import Entry, Ranking
 from dolq_engine.discovery.settings import SearchSettings
 from dolq_engine.discovery.skeleton import Skeleton
 from dolq_engine.discovery.verdicts import Ledger
 from dolq_engine.errors import InputError
 from dolq_engine.fitting.series import Series
+from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
 from dolq_engine.roles.context import Context
 from dolq_engine.roles.events import Notice
@@ -63,12 +65,23 @@ class Study:
             )
 
     @property
+    def separate(self) -> bool:
+        """Whether the user asked for experiments to have constants of their own."""
+        asked = self.settings.constants == "separate" or bool(self.context.knowledge.separate)
+        return asked and len(self.ranking.series.rows) > 1
+
+    @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
     @property
     def out_of_time(self) -> bool:
         return self.settings.time_limit is not None and self.seconds > self.settings.time_limit
+
+    def add(self, candidate: Candidate, rows: Array, separate: bool) -> Entry | None:
+        """Fit and rank a candidate; if `separate`, with each experiment's own constants."""
+        values = np.tile(candidate.values, (len(self.ranking.series.rows) if separate else 1, 1))
+        return self.ranking.add(candidate, rows, values, self.context.knowledge.separate or None)
 
     def _allow(self, term: Term) -> Term | None:
         if all(judge.admits(term, self.context) for judge in self.team.evaluators.values()):

@@ -21,15 +21,21 @@ Inner = tuple[float, ...]
 RIDGE = 1e-11
 # Roughly what a constant costs, in nats, before it is fitted.
 CONSTANT_COST = 2.0
+# The nats that a thrifty choice pays for a factor of e in the squared error.
+THRIFT = 7.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Option:
-    """An equation, its score but for its shapes' costs, and its squared error."""
+    """An equation, its score but for its shapes' costs, and its squared error.
+
+    A factor of e in that error is `worth` this many nats.
+    """
 
     terms: tuple[Term, ...]
     score: float
     error: float
+    worth: float
 
 
 class Outcome(NamedTuple):
@@ -82,6 +88,9 @@ class Subsets:
     def constants(self, subset: Subset) -> int:
         return len(subset) + sum(len(self.inner[column]) for column in subset)
 
+    def shape(self, column: int) -> Shape:
+        return self._shapes[self.owners[column]]
+
     def term(self, column: int) -> Term:
         term = self._terms[self.owners[column]]
         assert term is not None
@@ -91,7 +100,8 @@ class Subsets:
         score, error, coefficients = self.outcomes[subset]
         pairs = zip(subset, coefficients, strict=True)
         terms = tuple(self.term(k).with_values((value, *self.inner[k])) for k, value in pairs)
-        return Option(terms, score - float(self._costs[self.owners[list(subset)]].sum()), error)
+        cost = float(self._costs[self.owners[list(subset)]].sum())
+        return Option(terms, score - cost, error, self.regression.count / 2)
 
     def best(self, count: int) -> list[Subset]:
         """The best subsets that differ in more than their inner constants."""

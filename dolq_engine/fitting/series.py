@@ -16,6 +16,8 @@ from dolq_engine.fitting.simulation import input_slopes
 NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1.0])
 # Sparse experiments get unmeasured rows in between, until there are about this many hops.
 MIN_HOPS = 40
+# So do hops in which a state typically moves by more than this share of its spread.
+SWIFT = 0.6
 WORKING_ROWS = 150
 
 
@@ -129,7 +131,13 @@ def _subdivide(experiment: Experiment, hops: int, hold: bool) -> Experiment:
     if not steps.size:
         return experiment
     longest = min(steps.sum() / hops, 3 * steps.mean())
-    pieces = np.maximum(np.round(steps / longest), 1).astype(int)
+    moves = np.abs(np.diff(experiment.states, axis=0)).T
+    swift = [
+        np.nanmedian(m) > SWIFT * np.nanstd(s)
+        for m, s in zip(moves, experiment.states.T, strict=True)
+        if np.isfinite(m).any()
+    ]
+    pieces = np.maximum(np.round(steps / longest), 2 if any(swift) else 1).astype(int)
     given = np.concatenate([[0], np.cumsum(pieces)])
     position = np.interp(np.arange(given[-1] + 1), given, np.arange(len(times)))
     before = position.astype(int)

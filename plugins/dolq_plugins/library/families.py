@@ -39,7 +39,7 @@ PLAIN = [
     ("exp({x})", 6.0, "pure"),
     ("tanh({x})", 6.0, "pure"),
 ]
-PLAIN_PAIRS = [("sin({x} - {y})", 3.0, "angle")]
+PLAIN_PAIRS = [("sin({x} - {y})", 4.5, "angle")]
 CURVED = [
     ("{x}/(k + {x})", 3.0, "positive"),
     ("{x}**2/(k + {x}**2)", 3.5, "any"),
@@ -159,7 +159,7 @@ def _kinds(values: Array) -> set[str]:
         "crossing": low < -0.02 * size and high > 0.02 * size,
         "fraction": low >= 0 and 0.2 < high <= 1,
         # Unscaled functions are for angles in radians and other pure numbers.
-        "angle": size > 0.1 and high - low < 100 and size < 1000,
+        "angle": size > 0.1 and high - low < 100 and np.abs(values).min() < 2 * np.pi,
         "pure": 0.3 < size < 20,
     }
     return {kind for kind, holds in tests.items() if holds}

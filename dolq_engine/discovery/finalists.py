@@ -1,0 +1,73 @@
+"""From each equation's shortlist to the few whole systems that are worth fitting."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from dolq_engine.discovery.prior import Prior, families
+from dolq_engine.discovery.subsets import THRIFT, Option
+from dolq_engine.model.terms import Term
+
+System = tuple[Option, ...]
+
+COMBINATIONS = 20
+# How many nats behind the best a system may look and still be fitted.
+MARGIN = 8.0
+# How many systems of each kind are fitted: the best overall, those that change one equation, and
+# those that use one family of terms throughout, whose constants may well turn out to agree.
+OVERALL, CHANGES, THEMES = 3, 5, 2
+
+
+def finalists(
+    options: Sequence[Sequence[Option]],
+    prior: Prior,
+    is_new: Callable[[list[Term]], bool],
+    around_model: bool,
+) -> list[list[Term]]:
+    """If `around_model`, the first of each equation's options makes up the model screened around."""
+    promises: dict[System, float] = {}
+
+    def promise(system: System) -> float:
+        if system not in promises:
+            promises[system] = sum(o.score for o in system) + prior.structure(_terms(system))
+        return promises[system]
+
+    def new(systems: Iterable[System], bar: float, count: int) -> list[list[Term]]:
+        close = (s for s in sorted(dict.fromkeys(systems), key=promise) if promise(s) < bar)
+        return list(filter(is_new, map(_terms, close)))[:count]
+
+    def each(key: Callable[[Option], float]) -> System:
+        return tuple(min(own, key=key) for own in options)
+
+    systems: list[System] = [()]
+    for own in options:
+        systems = sorted(((*s, option) for s in systems for option in own), key=promise)
+        del systems[COMBINATIONS:]
+    best = systems[0]
+    base = tuple(own[0] for own in options) if around_model else best
+    chosen = new(systems, promise(base) + MARGIN, OVERALL - around_model)
+    if around_model:
+        changes = ((*base[:k], o, *base[k + 1 :]) for k, own in enumerate(options) for o in own)
+        chosen += new(changes, promise(base) + MARGIN, CHANGES)
+    chosen += new(_themes(options, best, promise), promise(best) + 2 * MARGIN, THEMES)
+    # The screen's errors are only approximate, so the thriftiest and the closest get a trial too.
+    thrifty = each(lambda o: promise((o,)) - max(o.worth - THRIFT, 0) * math.log(o.error))
+    closest = each(lambda option: option.error)
+    far_closer = any(a.error < b.error / 2 for a, b in zip(closest, best, strict=True))
+    return chosen + new([thrifty] * (not around_model) + [closest] * far_closer, math.inf, 2)
+
+
+def _themes(
+    options: Sequence[Sequence[Option]], best: System, promise: Callable[[System], float]
+) -> Iterable[System]:
+    themed: dict[str, dict[int, Option]] = {}
+    for k, own in enumerate(options):
+        for option in sorted(own, key=lambda option: promise((option,))):
+            for name in sorted(set[str]().union(*(families(t.shape) for t in option.terms))):
+                themed.setdefault(name, {}).setdefault(k, option)
+    for found in themed.values():
+        if len(found) > 1:
+            yield tuple(found.get(k, option) for k, option in enumerate(best))
+
+
+def _terms(system: System) -> list[Term]:
+    return [term for option in system for term in option.terms]
