@@ -64,7 +64,7 @@ def answer(study: Study, test: Dataset | None) -> Answer:
         r2=r2,
         verdict=word,
         summary=summary,
-        score=ranking.total(best),
+        score=ranking.reported(best),
         terms=_terms(study, best, final),
         rivals=[_alternative(study, entry) for entry in close],
         frontier=[_alternative(study, entry) for entry in _frontier(study, best)],
@@ -210,7 +210,7 @@ def _alternative(study: Study, entry: Entry) -> Alternative:
     return Alternative(
         equations=candidate.equations(),
         size=_size(candidate),
-        score=study.ranking.total(entry),
+        score=study.ranking.reported(entry),
         error=error,
     )
 

@@ -17,7 +17,7 @@ from dolq_engine.fitting.noise import (
 )
 from dolq_engine.fitting.series import Series
 from dolq_engine.fitting.shooting import Fit, Shooting
-from dolq_engine.fitting.smoothing import smooth
+from dolq_engine.fitting.smoothing import Path, smooth
 from dolq_engine.model.systems import Candidate
 from dolq_engine.roles.context import Context
 from dolq_engine.roles.feedback import Scored
@@ -122,6 +122,23 @@ class Ranking:
     def best(self) -> Entry | None:
         return next(iter(self.ranked), None)
 
+    def reported(self, entry: Entry) -> float:
+        """The entry's score on a scale that holds between runs on the same data.
+
+        There the best fit pays the whole negative log-likelihood of its residuals.
+        """
+        best = self.best or entry
+        noise = self._allowed(noise_from_residuals(self.series, best.fit.path.rows, self.share))
+        variance = noise.variance(best.fit.path.rows)[self.series.seen]
+        errors = (self.series.measured - best.fit.path.rows)[self.series.seen]
+        surprise = np.sum(np.log(2 * np.pi * variance) + errors**2 / variance) / 2
+        return float(self.total(entry) - best.score.misfit + surprise)
+
+    def adopt(self, path: Path) -> None:
+        """Take the sizes of the unmeasured states from `path`."""
+        old = self.shooting
+        self.shooting = Shooting(self.series, old.noise, path, old.optimizer, old.context)
+
     def calibrate(self) -> None:
         """Learn the noise from the closest fit, and bring the scores up to date."""
         if (closest := self._closest()) is None:
@@ -187,7 +204,7 @@ class Ranking:
     def scored(self, entry: Entry) -> Scored:
         fit = entry.fit
         impacts = fit.problem.impacts(fit.solution, self.shooting.floor * self.shooting.count)
-        return Scored(fit.candidate, self.total(entry), self.errors(fit), impacts)
+        return Scored(fit.candidate, self.reported(entry), self.errors(fit), impacts)
 
     def _closest(self) -> Entry | None:
         """The closest fit, with a little regard for its size so that noise is not fitted."""
