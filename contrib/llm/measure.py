@@ -7,6 +7,7 @@ Replies are kept in FOLDER and replayed, so a later call with a larger budget go
 
 import argparse
 import json
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -86,4 +87,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers stop too
     main()

@@ -149,3 +149,11 @@ def test_each_form_is_offered_in_the_other_variables_too(context_with):
     ideas = Sampler().propose(context.feedback, context)
     loose = {str(idea) for idea in ideas if not isinstance(idea, Candidate)}
     assert loose == {"1", "healthy", "sick", "sick/(_a + healthy)", "healthy/(_a + sick)"}
+
+
+def test_a_model_that_copies_the_feedback_is_asked_without_it(context_with):
+    backend = Scripted(proposals=[{"sick": [term]} for term in ("sick", "sick", "t", "t", "t")])
+    context = context_with(backend, feedback=Feedback(insight="Contact is missing."))
+    for _ in range(5):
+        candidates(context)
+    assert ["Contact" in r.prompt for r in backend.requests] == [True, True, False, False, True]

@@ -44,7 +44,7 @@ def test_a_term_is_paid_for_again_only_on_new_evidence(context_with, judge):
 
 def test_models_that_do_not_fit_are_reviewed_only_now_and_then(context_with, judge):
     context = context_with(judge)
-    for context.feedback.round in range(1, 8):
+    for context.feedback.round in range(1, 10):
         votes(context, f"sick**{context.feedback.round}")
     assert len(judge.requests) == 3
 

@@ -38,6 +38,7 @@ class Memory:
     named: dict[str, None] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     constrained: bool = False
+    afresh: bool = False
 
 
 class Sampler(Proposer):
@@ -46,7 +47,7 @@ class Sampler(Proposer):
     uses_llm: ClassVar[bool] = True
 
     style: Literal["default", "paper"] = Field("default", description="`paper`: as published.")
-    terms: int = Field(4, ge=1, le=12, description="The most terms an equation in one reply.")
+    terms: int = Field(4, ge=1, le=12, description="Terms for each equation in one reply.")
     temperature: float | None = Field(None, ge=0, le=2, description="By default the server's.")
     grammar: Literal["auto", "always", "never"] = Field(
         "auto", description="When to hold the model to simple terms; `auto`: once it writes junk."
@@ -79,13 +80,18 @@ class Sampler(Proposer):
             feedback=feedback,
             behaviour=behaviour(data),
             leftovers=leftovers(feedback),
+            afresh=memory.afresh,
             named=list(memory.named),
             rejected=memory.rejected,
         )
         pattern = grammar(data.variables) if memory.constrained else None
-        schema = system_schema(data.state_names, self.terms, pattern)
+        schema = system_schema(data.state_names, self.terms, self.terms, pattern)
         reading = read(self._ask(prompt, schema, context, memory), context)
-        memory.named |= dict.fromkeys(map(str, reading.terms.values()))
+        named = dict.fromkeys(map(str, reading.terms.values()))
+        # A model that repeats itself needs feedback, and one that copies the feedback needs none.
+        if 2 * len(named.keys() - memory.named.keys()) < len(named):
+            memory.afresh = not memory.afresh
+        memory.named |= named
         memory.rejected = reading.rejected
         return reading
 
@@ -93,7 +99,7 @@ class Sampler(Proposer):
         self, feedback: Feedback, context: Context, memory: Memory
     ) -> list[Candidate]:
         """Whole candidates, each of which is lost if one of its terms cannot be read."""
-        system = system_schema(context.data.state_names, self.terms)
+        system = system_schema(context.data.state_names, 1, self.terms)
         shared = {"$defs": system.pop("$defs")}
         count = {"minItems": PAPER_CANDIDATES, "maxItems": PAPER_CANDIDATES}
         schema = object_of({"candidates": {"type": "array", "items": system} | count}) | shared

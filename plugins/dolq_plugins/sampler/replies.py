@@ -28,10 +28,12 @@ class Reading:
         return Candidate.of(context.data.state_names, self.terms.values())
 
 
-def system_schema(states: Sequence[str], most: int, pattern: str | None = None) -> dict[str, Any]:
+def system_schema(
+    states: Sequence[str], least: int, most: int, pattern: str | None = None
+) -> dict[str, Any]:
     """For each state, a list of ideas: a formula, then its reason as a Python comment."""
     idea = {"type": "string"} | ({"pattern": pattern} if pattern else {"maxLength": 120})
-    ideas = {"type": "array", "items": idea, "minItems": min(2, most), "maxItems": most}
+    ideas = {"type": "array", "items": idea, "minItems": least, "maxItems": most}
     return object_of({state: {"$ref": "#/$defs/ideas"} for state in states}) | {
         "$defs": {"ideas": ideas}
     }

@@ -14,7 +14,9 @@ from dolq_plugins.scientist import grades
 TEMPLATES = Path(__file__).parent
 MOST_RIVALS = 3
 MOST_TERMS = 24  # in one request; the rest wait for the next round
-REST = 3  # rounds between reviews while no model fits, when tokens do more good with the Sampler
+# While no model fits, tokens do more good with the Sampler: reviews are short and rounds apart.
+FEW_TERMS = 4
+REST = 4
 TOKENS_A_GRADE = 60  # with its id, its reason and its JSON
 TOKENS_FOR_INSIGHT = 120
 PAPER_TEMPERATURE = 0.6
@@ -61,9 +63,10 @@ class Scientist(Evaluator):
                 memory.graded[evidence[id]] = disputed
         new = [term for id, term in terms.items() if evidence[id] not in memory.graded]
         new.sort(key=lambda term: (term.id in agreed, term.id))
+        new = new[: MOST_TERMS if context.feedback.adequate else FEW_TERMS]
         if new and (context.feedback.adequate or context.feedback.round >= memory.next_round):
             memory.next_round = context.feedback.round + REST
-            for finding in self._grade(new[:MOST_TERMS], models, context, memory):
+            for finding in self._grade(new, models, context, memory):
                 memory.graded[evidence[finding.term.id]] = finding
         return [
             replace(memory.graded[evidence[id]], term=term)
