@@ -83,7 +83,7 @@ class Notation:
         digits = self._digits(term).get(abs(constant.value), DIGITS)
         ends = interval(*constant.interval, digits) if constant.interval else ""
         unnamed = constant.name == "coefficient" or constant.name.startswith("_")
-        return "" if unnamed else f"{constant.name}:", numeral(constant.value, digits), ends
+        return "" if unnamed else f"{constant.name} =", numeral(constant.value, digits), ends
 
     def _shapes(self, state: str) -> list[sympy.Expr]:
         return Formula.read(self._equations.get(state, "0"), self._names).shapes

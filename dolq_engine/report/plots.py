@@ -135,9 +135,10 @@ class Plots:
 
     def _label(self, name: str) -> str:
         variables = {variable.name: variable for variable in wording.variables(self.result.data)}
-        if name in variables:
-            return wording.label(variables[name])
-        return self.result.notation.name(name)
+        if name not in variables:
+            return self.result.notation.name(name)
+        label = wording.label(variables[name])
+        return label if name == "t" or label.startswith(name) else f"{name}: {label}"
 
 
 def _phase(title: str, x_label: str, marks: list[Mark]) -> Chart:

@@ -53,9 +53,12 @@ def show_result(result: "Result", console: Console) -> None:
     for fit in own[:MOST_EXPERIMENTS]:
         _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
     _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
+    if start := wording.fitted_start(answer, notation):
+        _paragraph(console, start)
 
     if terms := notation.ordered(answer.terms):
-        _heading(console, "Terms, with their verdict, support and 95% intervals")
+        voted = "verdict, " if any(term.vote for term in terms) else ""
+        _heading(console, f"Terms, with their {voted}support and 95% intervals")
         _show_terms(terms, notation, console)
 
     _heading(console, "R² of the simulation")
@@ -103,7 +106,11 @@ def _show_terms(terms: Sequence[TermReport], notation: Notation, console: Consol
     width = min(max(map(len, texts)), WIDEST_TERM)
     for term, text in zip(terms, texts, strict=True):
         estimates = (notation.estimate(term, constant) for constant in term.constants)
-        intervals = "; ".join(f"{name} {ends}".strip() for name, _, ends in estimates if ends)
+        intervals = "; ".join(
+            f"{name} {value} ({ends or 'no interval'})" if name else ends
+            for name, value, ends in estimates
+            if name or ends
+        )
         line = Text.assemble(
             ("  " + plain(text, wording.LONGEST_TEXT).ljust(width), "cyan"),
             (f"  {term.vote or '':6}", _COLOURS.get(term.vote or "", "")),

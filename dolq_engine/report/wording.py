@@ -78,6 +78,14 @@ def state(values: Mapping[str, float], notation: Notation) -> str:
     return ", ".join(f"{notation.name(name)} = {numeral(x)}" for name, x in values.items())
 
 
+def fitted_start(answer: Answer, notation: Notation) -> str:
+    """Said where the data do not show it. Several experiments have a table instead."""
+    [first, *others] = answer.experiments
+    if others or set(answer.equations) <= set(answer.r2):
+        return ""
+    return f"From the fitted start {state(first.start, notation)}."
+
+
 def lag(model: Alternative, answer: Answer) -> str:
     """How far a model's score is behind the answer's."""
     return f"{model.score - answer.score:+,.1f}"

@@ -34,6 +34,7 @@ def test_a_result_is_told_in_whole_lines_however_narrow_the_screen(pendulum):
         "x'': -9.81*sin(x) keep 97% -9.82 to -9.8",
         "library: a simple term | scientist: It matches the mechanism.",
         "x'' = -0.1*x' + 0.001*x'^3 - 9.81*sin(x)",
+        "From the fitted start x = 1, x' = 0.",
         "Verdict: determined",
         "The data single out these equations.",
         "Next experiment: Start from x = 3, x' = 0.5, where the rivals differ most.",
