@@ -9,7 +9,7 @@ from dolq_engine.model.terms import Term
 
 System = tuple[Option, ...]
 
-COMBINATIONS = 20
+COMBINATIONS = 16
 # How many nats behind the best a system may look and still be fitted.
 MARGIN = 8.0
 # How many systems of each kind are fitted: the best overall, those that change one equation, and
@@ -41,13 +41,14 @@ def finalists(
     systems: list[System] = [()]
     for own in options:
         systems = sorted(((*s, option) for s in systems for option in own), key=promise)
-        del systems[COMBINATIONS:]
+        del systems[COMBINATIONS * 2 // max(len(options), 2) + 2 :]
     best = systems[0]
     base = tuple(own[0] for own in options) if around_model else best
     chosen = new(systems, promise(base) + MARGIN, OVERALL - around_model)
     if around_model:
-        changes = ((*base[:k], o, *base[k + 1 :]) for k, own in enumerate(options) for o in own)
-        chosen += new(changes, promise(base) + MARGIN, CHANGES)
+        for k, own in enumerate(options):
+            changes = ((*base[:k], option, *base[k + 1 :]) for option in own)
+            chosen += new(changes, promise(base) + MARGIN, math.ceil(CHANGES / len(options)))
     chosen += new(_themes(options, best, promise), promise(best) + 2 * MARGIN, THEMES)
     # The screen's errors are only approximate, so the thriftiest and the closest get a trial too.
     thrifty = each(lambda o: promise((o,)) - max(o.worth - THRIFT, 0) * math.log(o.error))

@@ -50,12 +50,9 @@ def fit_given(
             best = _from_guesses(candidate, ranking, context, best)
         if best is not None:
             ranking.adopt(best.path)
-            shared = study.add(best.candidate, best.path.rows, study.separate)
+            study.add(best.candidate, best.path.rows, study.separate)
             ranking.calibrate()
-            undecided = settings.constants is None and len(ranking.series.rows) > 1
-            if undecided and not study.separate and shared and not ranking.is_adequate(shared.fit):
-                study.add(best.candidate, best.path.rows, separate=True)
-                ranking.calibrate()
+            study.try_separate()
         return answer(study, test)
 
 

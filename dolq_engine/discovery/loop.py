@@ -29,8 +29,6 @@ from dolq_engine.roles.team import Team
 
 # How often in one round the search may start over because an evaluator removed its best model.
 VETOES = 100
-# An exact fit ends the search at once if its shapes cost less than this for each equation, in nats.
-SIMPLE = 14.0
 # Second order is tried for at most this many states, and must cut the error by this factor.
 SECOND_ORDER_STATES = 2
 SECOND_ORDER_GAIN = 4.0
@@ -117,7 +115,7 @@ class Loop:
 
     def beats(self, other: "Loop") -> bool:
         ours, theirs = self.study.ranking.best, other.study.ranking.best
-        if ours is None or theirs is None or not ours.fit.converged:
+        if ours is None or theirs is None or not self.study.ranking.explains(ours.fit):
             return False
         errors = [
             sum(loop.study.ranking.errors(e.fit).values()) + 1e-14
@@ -151,7 +149,7 @@ class Loop:
                 done = (done and feedback.round > 1) or (
                     version == study.pool.version and not proposed and idle > 0
                 )
-            if done or self._is_settled() or not self._active(study.team.proposers):
+            if done or study.is_settled or not self._active(study.team.proposers):
                 return "tokens" if self._llm_spent else "finished"
         return "rounds"
 
@@ -232,13 +230,6 @@ class Loop:
         measured = ranking.smooth.rates.reshape(-1, len(best.states)).T
         pairs = zip(best.states, measured, best.rates(feedback.points), strict=True)
         feedback.unexplained = {state: np.nan_to_num(rate - model) for state, rate, model in pairs}
-
-    def _is_settled(self) -> bool:
-        """Whether a simple model fits to the last digit, which no further term could better."""
-        ranking, best = self.study.ranking, self.study.ranking.best
-        if best is None or not ranking.is_exact(best.fit):
-            return not self.study.skeleton.open
-        return best.score.structure < SIMPLE * len(self.study.skeleton.open)
 
     def _announce(self) -> None:
         assert self.feedback.best is not None

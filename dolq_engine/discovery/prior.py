@@ -13,11 +13,11 @@ from dolq_engine.model.shapes import Factor, Shape
 from dolq_engine.model.terms import Term
 
 # A state's rate usually depends on that state.
-FOREIGN = 0.7
+FOREIGN = 0.9
 # What leaves one state often enters another, so a shape is cheap the second time.
-REPEATED = 2.0
+REPEATED = 1.0
 # One saturation or sine in a system makes another likelier.
-FAMILIAR = 1.5
+FAMILIAR = 2.0
 # A loss that goes on when a positive state is zero would drive it negative.
 LEAK = 1.0
 # The standard deviation of the logarithm of a term's size, below its equation's largest.
@@ -36,23 +36,26 @@ class Prior:
     def costs(self, state: str, shapes: Iterable[Shape], beside: Collection[Shape]) -> list[float]:
         """The cost of each shape in `state`'s equation, in a system that has those `beside`."""
         familiar = {family for shape in beside for family in families(shape)}
-        costs = []
-        for shape in shapes:
-            cost = self._pool.cost(shape)
-            if shape in beside:
-                cost = min(cost, REPEATED)
-            elif familiar:
-                cost -= FAMILIAR * len(familiar & families(shape))
-            costs.append(cost + FOREIGN * (state not in shape.variables))
-        return costs
+        return [self._cost(state, shape, beside, familiar) for shape in shapes]
 
     def structure(self, terms: Iterable[Term]) -> float:
-        total, earlier = 0.0, set[Shape]()
+        total, earlier, familiar = 0.0, set[Shape](), set[str]()
         for term in sorted(terms, key=lambda term: self._pool.cost(term.shape)):
             if (term.state, term.shape) not in self._given:
-                total += self.costs(term.state, [term.shape], earlier)[0]
+                total += self._cost(term.state, term.shape, earlier, familiar)
             earlier.add(term.shape)
+            familiar |= families(term.shape)
         return total
+
+    def _cost(
+        self, state: str, shape: Shape, beside: Collection[Shape], familiar: set[str]
+    ) -> float:
+        cost = self._pool.cost(shape)
+        if shape in beside:
+            cost = min(cost, REPEATED)
+        elif familiar:
+            cost -= FAMILIAR * len(familiar & families(shape))
+        return cost + FOREIGN * (state not in shape.variables)
 
     def leaks(self, state: str, shapes: Sequence[Shape]) -> Array:
         """What each shape costs in `state`'s equation if it acts as a loss."""

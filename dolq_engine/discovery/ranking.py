@@ -35,6 +35,8 @@ HOPELESS = 15.0
 # Residuals count as noise above this effective share, and as none below this share of the spread.
 WHITE = 0.7
 PRECISE = 1e-3
+# The noise estimated from differences can be off by this factor in variance.
+EXCESS = 3.0
 # Tiny but smooth residuals are a solver's or an instrument's error, which extra terms could mimic.
 # Misfits up to this many times the closest one then count as about equal.
 SMOOTH_ERROR = 10.0
@@ -177,13 +179,16 @@ class Ranking:
 
     def is_adequate(self, fit: Fit) -> bool:
         """Whether what the fit leaves is noise, or too small to matter."""
-        return fit.converged and (self._is_precise(fit) or self._share(fit) > WHITE)
+        return self.is_noise_limited(fit) or (fit.converged and self._is_precise(fit))
 
     def is_noise_limited(self, fit: Fit) -> bool:
         """Whether the fit leaves plain noise, no larger than the data showed by themselves."""
-        variance = self.first_noise.variance(fit.path.rows)
-        excess = np.nanmean((self.series.measured - fit.path.rows) ** 2 / variance)
-        return self.is_adequate(fit) and not self._is_precise(fit) and bool(excess < 3)
+        seen, variance = self.series.seen, self.first_noise.variance(fit.path.rows)
+        errors = np.where(seen, self.series.measured - fit.path.rows, 0)
+        modest = ((errors**2).sum(0) <= EXCESS * (variance * seen).sum(0)).all()
+        return bool(
+            modest and fit.converged and self._share(fit) > WHITE and not self._is_precise(fit)
+        )
 
     def _is_precise(self, fit: Fit) -> bool:
         return max(self.errors(fit).values()) < PRECISE**2
@@ -239,7 +244,7 @@ class Ranking:
         return float(max(share, self.shooting.floor / (self.shooting.floor + fit.misfit)))
 
     def _score(self, fit: Fit) -> Score:
-        return score(fit, self.prior, self.effective, self.shooting.count, self.floor)
+        return score(fit, self.prior, self.effective, self.series.seen.sum(0), self.floor)
 
     def _surprise(self, shooting: Shooting, fit: Fit) -> float:
         """The residuals' negative log-likelihood under a noise model, at its best overall scale."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolq_engine.arrays import Array
+from dolq_engine.arrays import Array, Indices
 from dolq_engine.discovery.prior import SIZE_SPREAD, Prior, size_cost
 from dolq_engine.discovery.ties import Tie, accept_ties, possible_ties
 from dolq_engine.fitting.shooting import Fit
@@ -36,10 +36,10 @@ class Score:
         return self.misfit + self.structure + self.constants - self.refund
 
 
-def score(fit: Fit, prior: Prior, effective: float, count: int, floor: float) -> Score:
-    """Laplace's approximation, with `effective` of the `count` measurements independent."""
+def score(fit: Fit, prior: Prior, effective: float, counts: Indices, floor: float) -> Score:
+    """Laplace's approximation, with `counts` measurements by state, `effective` of them independent."""
     candidate, parameters = fit.candidate, fit.problem.parameters
-    level = fit.misfit + floor
+    level, count = fit.misfit + floor, counts.sum()
     derivatives = fit.problem.derivatives(fit.solution)
     firsts = [at.start for at in candidate.slots]
     parts = derivatives[firsts] * candidate.values[firsts, None]
@@ -67,11 +67,12 @@ def score(fit: Fit, prior: Prior, effective: float, count: int, floor: float) ->
     root = widths[:, None] * np.linalg.inv(triangle)
     covariance = root @ root.T
     ties, refund = _ties(fit, slot_widths, covariance)
+    # Each state's noise has a scale of its own, so a state that fits well cannot hide another.
+    levels = fit.misfits[counts > 0] / counts[counts > 0] + floor
     misfit = (
-        effective / 2 * np.log(level)
-        + fit.linearization.volume * effective / count
-        + UNSETTLED * (not fit.converged)
+        (counts[counts > 0] @ np.log(levels) / 2 + fit.linearization.volume) * effective / count
     )
+    misfit += UNSETTLED * (not fit.converged)
     return Score(float(misfit), structure, constants, refund, ties, covariance, widths)
 
 

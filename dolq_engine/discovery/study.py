@@ -1,5 +1,6 @@
 """Everything that one search, or one fit of given equations, works on."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,6 +24,11 @@ from dolq_engine.roles.team import Team
 
 # The user thought of these terms, which makes them about as likely as a product of two states.
 SUGGESTED_COST = 3.0
+SEPARATE_TRIALS = 2
+# An equation is simple if its shapes cost less than this, in nats, and a term is plainly needed if
+# without it the error grows by this factor.
+SIMPLE = 20.0
+NEEDED = 1e6
 
 
 class Study:
@@ -71,6 +77,23 @@ class Study:
         return asked and len(self.ranking.series.rows) > 1
 
     @property
+    def dearest_equation(self) -> float:
+        """The most that the shapes of one of the best model's equations cost."""
+        if (best := self.ranking.best) is None:
+            return math.inf
+        return max(
+            self.ranking.prior.structure(best.candidate.equation(s)) for s in self.skeleton.states
+        )
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a simple model fits to the last digit, which no further term could better."""
+        best = self.ranking.best
+        if best is None or not self.ranking.is_exact(best.fit) or self.dearest_equation > SIMPLE:
+            return not self.skeleton.open
+        return min(self.ranking.scored(best).impacts.values(), default=math.inf) > NEEDED
+
+    @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
@@ -82,6 +105,17 @@ class Study:
         """Fit and rank a candidate; if `separate`, with each experiment's own constants."""
         values = np.tile(candidate.values, (len(self.ranking.series.rows) if separate else 1, 1))
         return self.ranking.add(candidate, rows, values, self.context.knowledge.separate or None)
+
+    def try_separate(self) -> bool:
+        """Give the best models constants for each experiment; say whether that scores better."""
+        ranking = self.ranking
+        if self.settings.constants is not None or len(ranking.series.rows) == 1:
+            return False
+        for entry in ranking.ranked[:SEPARATE_TRIALS]:
+            if not ranking.has_tried(entry.candidate, True) and not ranking.is_exact(entry.fit):
+                self.add(entry.candidate, entry.fit.path.rows, separate=True)
+        ranking.calibrate()
+        return ranking.best is not None and len(ranking.best.fit.values) > 1
 
     def _allow(self, term: Term) -> Term | None:
         if all(judge.admits(term, self.context) for judge in self.team.evaluators.values()):

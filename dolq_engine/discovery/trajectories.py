@@ -74,7 +74,7 @@ class TrajectorySearch:
         """Screen around the best fit for as long as that brings a better one."""
         for _ in range(PASSES):
             best = self._ranking.best
-            if best is None or self._study.out_of_time:
+            if best is None or self._study.out_of_time or self._study.is_settled:
                 return
             if self._screened_around == (version := (best.candidate.structure, self._screened)):
                 return
@@ -112,10 +112,7 @@ class TrajectorySearch:
         best = self._ranking.best
         if best is None or not self._ranking.is_adequate(best.fit):
             return True
-        costs = (
-            self._ranking.prior.structure(best.candidate.equation(s)) for s in self._skeleton.open
-        )
-        return max(costs) > PLAUSIBLE and not self._ranking.is_exact(best.fit)
+        return self._study.dearest_equation > PLAUSIBLE and not self._ranking.is_exact(best.fit)
 
     def _generous(self) -> Fit | None:
         """A fit with all the cheapest plain terms. Where coarse or stiff data mislead the weak
@@ -142,21 +139,8 @@ class TrajectorySearch:
             if self._is_new(terms) and not (study.out_of_time and ranking.best):
                 study.add(self._skeleton.complete(terms), rows, self._separate)
         ranking.calibrate()
-        undecided = (
-            study.settings.constants is None and len(ranking.series.rows) > 1 and not study.separate
-        )
-        if (
-            undecided
-            and not self._separate
-            and (best := ranking.best)
-            and not ranking.is_adequate(best.fit)
-        ):
-            for entry in ranking.ranked[:3]:
-                if not ranking.has_tried(entry.candidate, True):
-                    study.add(entry.candidate, ranking.smooth.rows, True)
-            ranking.calibrate()
-        if undecided and (best := ranking.best):
-            self._separate = len(best.fit.values) > 1
+        if not study.separate:
+            self._separate = study.try_separate()
 
     def _allowed(self, proposed: Candidate) -> Candidate:
         """The known terms, and those of a proposal that may join them."""

@@ -5,6 +5,7 @@ from scipy.interpolate import BSpline, make_lsq_spline
 
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Experiment
+from dolq_engine.fitting.differences import differences, stencils
 
 MAX_ROWS = 4800
 DEGREE = 5
@@ -12,8 +13,8 @@ DEGREE = 5
 SAMPLE = 20_000
 # A spline that is off by less than this share of a state's spread has resolved it.
 RESOLVED = 3e-4
-# What a spline leaves is noise if neighbouring residuals correlate less than this.
-WHITE = 0.3
+# What a spline leaves is noise if it is at most this many times the roughness from row to row.
+WHITE = 1.25
 
 
 def condense(experiment: Experiment, rows: int, hold: bool) -> tuple[Experiment, Array]:
@@ -59,9 +60,12 @@ def _kind(times: Array, values: Array, rows: int) -> str:
         return "sparse"
     times, values = times[seen], values[seen]
     residuals = values - _spline(times, values, rows)(times)
-    correlation = residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300)
-    # A spline that misses a fast oscillation altogether leaves correlated residuals too.
-    if correlation < WHITE and residuals.std() > 1e-7 * values.std():
+    rough = differences(stencils(times, 4), values)
+    ratios = [
+        size(np.abs(residuals)) / (size(np.abs(rough)) + 1e-300)
+        for size in (np.linalg.norm, np.median)
+    ]
+    if max(ratios) < WHITE and residuals.std() > 1e-7 * values.std():
         return "noisy"
     return "precise" if residuals.std() <= RESOLVED * values.std() else "unresolved"
 

@@ -6,8 +6,8 @@ from scipy.ndimage import maximum_filter1d, median_filter
 from dolq_engine.arrays import Array, Mask
 from dolq_engine.fitting.differences import differences, stencils
 
-# Gaussian noise passes this about once in ten million rows; the margin covers a noisy estimate.
-THRESHOLD = 6.5
+# Gaussian noise passes this about once in a million rows.
+THRESHOLD = 5.0
 REACH = 5
 MIN_ROWS = 20
 NOISE_WINDOW = 31
@@ -47,4 +47,8 @@ def _wild(times: Array, values: Array) -> np.ndarray:
     without = np.abs(differences(stencils(times[around], 4), values[around]))
     near = np.abs(np.arange(width - 4) + 1.5 - (place - first)[:, None]) < REACH
     typical = np.maximum(np.median(without, axis=1) / 0.6745, (without * near).max(1))
-    return suspects[with_it > np.maximum(THRESHOLD * 0.75 * typical, NEGLIGIBLE * values.std())]
+    # A coarse instrument repeats its readings, and then a single tick is no outlier.
+    steps = np.abs(np.diff(values))
+    tick = steps[steps > 0].min() if (steps == 0).any() else 0
+    least = max(NEGLIGIBLE * values.std(), 3 * tick)
+    return suspects[with_it > np.maximum(THRESHOLD * typical, least)]

@@ -25,6 +25,8 @@ LOOSE = 3.0
 UNMEASURED = 300.0
 # A fit has converged when a step changes the log-likelihood by less than this.
 SETTLED = 0.05
+# That bar rises by this factor with each step: a fit that crawls along a valley gains little.
+IMPATIENCE = 1.5
 # The integrator's error, as a share of what the fit leaves unexplained.
 TOLERANCE = 1e-4
 TOLERANCE_RANGE = (PRECISION / 300, 1e-6)
@@ -34,7 +36,8 @@ REACH = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`candidate` holds the mean over experiments of `values`. `misfit` is χ² per measurement.
+    """`candidate` holds the mean over experiments of `values`. `misfit` is χ² per measurement,
+    and `misfits` is each state's part of the whole χ².
 
     `problem` is the last linearisation, and `solution` its optimum. `errors` are the measurements
     less the path. If not `converged`, the path is not quite a trajectory of the candidate.
@@ -44,6 +47,7 @@ class Fit:
     values: Array
     path: Path
     misfit: float
+    misfits: Array
     problem: RateProblem
     solution: Array
     linearization: Linearization
@@ -114,8 +118,8 @@ class Shooting:
         drift: float,
     ) -> tuple[Fit | None, bool]:
         """The last step's fit, and whether the steps went astray."""
-        fit, last, setbacks, before = None, np.inf, 0, (rows, values)
-        for _ in range(MAX_STEPS):
+        fit, last, setbacks, pace, before = None, np.inf, 0, 1.0, (rows, values)
+        for number in range(MAX_STEPS):
             step = self._step(candidate, rows, values, separate, min(last, 1.0), drift)
             if step is None and fit is None:
                 return None, False
@@ -130,15 +134,18 @@ class Shooting:
             level = fit.misfit + self.floor
             change = self.count / 2 * max(gain, abs(fit.misfit - last)) / level
             # If the model is wrong or the data exact, the misfit's last digits mean nothing.
-            if change < (SETTLED if 0.3 < level < 3 and not drift else 0.02 * self.count):
+            usual = SETTLED if 0.3 < level < 3 and not drift else 0.02 * self.count
+            if change < max(usual, SETTLED * IMPATIENCE**number):
                 return replace(fit, converged=True), False
             if hopeless(level) and (last < np.inf or hopeless(level / 2)):
                 return fit, False
+            # Large residuals can make whole steps overshoot back and forth.
+            pace = 0.5 if number > 2 and fit.misfit > last else pace
             last, before = fit.misfit, (rows, values)
-            stride = 1 / max(1, np.abs((fit.path.rows - rows) / self.spreads).max() / REACH)
+            stride = pace / max(1, np.abs((fit.path.rows - rows) / self.spreads).max() / REACH)
             rows = rows + stride * (fit.path.rows - rows)
             values = values + stride * (fit.values - values)
-        return fit, True
+        return fit, setbacks > 0
 
     def _linearize(
         self, candidate: Candidate, values: Array, nodes: Array, drift: float
@@ -194,10 +201,20 @@ class Shooting:
         if not np.isfinite(misfit):
             return None
         values = parameters.values(solution)
-        path = Path(measured - linear.errors(-residuals), nodes)
+        errors = linear.errors(-residuals)
+        path, misfits = Path(measured - errors, nodes), (errors**2 / self.variance).sum(0)
         fitted = candidate.with_values(values.mean(0))
         fit = Fit(
-            fitted, values, path, misfit, problem, solution, linear, separate, converged=False
+            fitted,
+            values,
+            path,
+            misfit,
+            misfits,
+            problem,
+            solution,
+            linear,
+            separate,
+            converged=False,
         )
         return fit, float(defects @ defects) / self.count - misfit
 

@@ -15,49 +15,51 @@ import numpy as np
 from dolq_engine.api import Array, Constant, Context, Shape, Term, parse_equation
 from dolq_plugins.library.forcing import forcing
 
-CONSTANT = 1.0
-DEGREES = {1: 0.7, 2: 1.5, 3: 2.8, 4: 5.0, 5: 5.5}
+CONSTANT = -0.3
+DEGREES = {1: -0.5, 2: 0.2, 3: 2.3, 4: 5.0, 5: 5.0}
 # What it costs to multiply a form by a monomial of each degree.
 TIMES = {1: 1.0, 2: 2.5}
 
 # Form, cost, and what the variable must be. `k` is a positive constant; `a`, `b`, `c` are any.
+# Where a form is listed twice, the first row that applies counts.
+RECIPROCALS = [("1/{x}", 5.0, "signed"), ("1/{x}**2", 6.0, "signed"), ("1/{x}**3", 7.0, "signed")]
+WAVES = [("sin({x})", 4.0, "angle"), ("cos({x})", 5.0, "angle")]
 PLAIN = [
-    ("1/{x}", 4.5, "signed"),
-    ("1/{x}**2", 6.0, "signed"),
-    ("sqrt({x})", 4.5, "positive"),
-    ("log({x})", 5.5, "positive"),
-    ("{x}*log({x})", 4.5, "positive"),
-    ("{x}*abs({x})", 4.5, "crossing"),
-    ("abs({x})", 6.5, "crossing"),
-    ("sin({x})", 3.0, "angle"),
-    ("cos({x})", 4.0, "angle"),
-    ("sin({x})*cos({x})", 4.5, "angle"),
-    ("sin({x})**2", 6.0, "angle"),
-    ("cot({x})", 6.5, "angle"),
-    ("tan({x})", 6.5, "angle"),
-    ("exp(-{x})", 5.0, "pure"),
-    ("exp({x})", 6.0, "pure"),
-    ("tanh({x})", 6.0, "pure"),
+    ("sqrt({x})", 5.0, "positive"),
+    ("log({x})", 6.5, "positive"),
+    ("{x}*log({x})", 5.0, "positive"),
+    ("{x}*abs({x})", 5.0, "crossing"),
+    ("abs({x})", 7.5, "crossing"),
+    ("sin({x})*cos({x})", 5.5, "angle"),
+    ("sin({x})**2", 7.0, "angle"),
+    ("tan({x})", 8.0, "angle"),
+    ("exp(-{x})", 5.5, "pure"),
+    ("exp({x})", 7.0, "pure"),
+    ("tanh({x})", 7.5, "pure"),
 ]
-PLAIN_PAIRS = [("sin({x} - {y})", 4.5, "angle")]
+COTANGENTS = [("cot({x})", 7.5, "angle")]
+PLAIN_PAIRS = [("sin({x} - {y})", 5.5, "angle")]
 CURVED = [
-    ("{x}/(k + {x})", 3.0, "positive"),
-    ("{x}**2/(k + {x}**2)", 3.5, "any"),
-    ("1/(k + {x}**2)", 4.5, "any"),
-    ("{x}/(k + {x}**2)", 4.5, "any"),
-    ("1/(k + {x})", 4.5, "positive"),
-    ("{x}**a/(k**a + {x}**a)", 5.0, "positive"),
-    ("1/(k**a + {x}**a)", 5.5, "positive"),
-    ("{x}**a", 4.5, "positive"),
-    ("(1 - {x})**a", 5.5, "fraction"),
-    ("exp(a*{x})", 5.0, "any"),
-    ("exp(a/{x})", 6.0, "positive"),
-    ("1/(1 + exp(a*{x} + b))", 4.5, "any"),
-    ("tanh(a*{x})", 6.0, "crossing"),
-    ("sin(a*{x})", 7.0, "any"),
+    ("{x}/(k + {x})", 3.5, "positive"),
+    ("{x}/(k + {x})", 6.0, "any"),
+    ("{x}**2/(k + {x}**2)", 4.5, "any"),
+    ("1/(k + {x}**2)", 5.5, "any"),
+    ("{x}/(k + {x}**2)", 5.5, "any"),
+    ("1/(k + {x})", 5.5, "positive"),
+    ("{x}**a/(k**a + {x}**a)", 5.5, "positive"),
+    ("1/(k**a + {x}**a)", 6.5, "positive"),
+    ("{x}**a", 5.0, "positive"),
+    ("(1 - {x})**a", 7.0, "fraction"),
+    ("exp(a*{x})", 5.5, "any"),
+    ("exp(a/{x})", 7.0, "positive"),
+    ("1/(1 + exp(a*{x} + b))", 5.0, "any"),
+    ("tanh(a*{x})", 6.5, "any"),
+    ("sin(a*{x})", 7.5, "any"),
 ]
-CURVED_PAIRS = [("1/(1 + exp(a*{x} + b*{y} + c))", 5.5, "any")]
-RATIOS = [("{x}*{y}/({x} + k*{y})", 6.0, "positive"), ("{x}*sqrt({x}**2 + {y}**2)", 7.0, "any")]
+CURVED_PAIRS = [("1/(1 + exp(a*{x} + b*{y} + c))", 6.0, "any")]
+RATIOS = [("{x}*{y}/({x} + k*{y})", 7.0, "positive"), ("{x}*sqrt({x}**2 + {y}**2)", 8.0, "any")]
+# Two special factors in one term cost this much less than the two apart.
+TOGETHER = 3.5
 
 
 class Families:
@@ -73,18 +75,14 @@ class Families:
     def plain(self) -> Iterator[Term]:
         yield Term.of(Shape(), cost=CONSTANT)
         yield from self.monomials(DEGREES)
-        forms = self._forms(PLAIN, 1)
+        reciprocals, waves = self._forms(RECIPROCALS, 1), self._forms(WAVES, 1)
+        cotangents = self._forms(COTANGENTS, 1)
+        forms = reciprocals + waves + cotangents + self._forms(PLAIN, 1)
         yield from forms + self._forms(PLAIN_PAIRS, 2)
-        yield from self.products(forms, self.monomials({1: TIMES[1] + 0.5}))
-        waves = [
-            term
-            for term in forms
-            if term.shape.key[:3] in ("sin", "cos") and len(term.shape.factors) == 1
-        ]
-        ratios = [
-            term for term in forms if term.shape.key.startswith("1/") or "1/sin" in term.shape.key
-        ]
-        yield from self.products(waves, [replace(t, cost=_cost(t) - 2.0) for t in waves + ratios])
+        yield from self.products(forms, self.monomials({1: TIMES[1]}))
+        yield from self.products(self._forms(RECIPROCALS[:1], 1), self.monomials({2: TIMES[2]}))
+        seconds = (replace(t, cost=_cost(t) - TOGETHER) for t in waves + reciprocals + cotangents)
+        yield from self.products(waves, seconds)
 
     def curved(self) -> list[Term]:
         forms = self._forms(CURVED, 1)
