@@ -42,7 +42,10 @@ def test_the_prompt_describes_the_data_and_holds_no_row(context_with):
 
 
 def test_good_terms_are_salvaged_and_the_rest_are_pointed_out(context_with):
-    reply = {"sick": ["dsick/dt = b*healthy*sick - g*sick # flu\x1b[2J", "sin(", 7], "other": ["t"]}
+    reply = {
+        "sick": ["dsick/dt = b*healthy*sick - g*sick # flu\x1b[2J", "sin(", "sick"],
+        "other": ["t"],
+    }
     backend = Scripted(replies=[json.dumps(reply)], proposals=[{"sick": ["sick"]}])
     context = context_with(backend)
     (candidate,) = candidates(context)

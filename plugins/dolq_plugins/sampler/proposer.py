@@ -26,6 +26,7 @@ from dolq_plugins.sampler.variants import linear, swapped
 
 TEMPLATES = Path(__file__).parent
 TOKENS_A_TERM = 40  # with its reason
+JUNK = 0.5  # a reply is junk with more rejected terms than this for each one that was read
 PAPER_CANDIDATES = 3
 PAPER_TEMPERATURE = 0.9
 
@@ -47,7 +48,7 @@ class Sampler(Proposer):
     uses_llm: ClassVar[bool] = True
 
     style: Literal["default", "paper"] = Field("default", description="`paper`: as published.")
-    terms: int = Field(4, ge=1, le=12, description="Terms for each equation in one reply.")
+    terms: int = Field(4, ge=1, le=12, description="The most terms an equation in one reply.")
     temperature: float | None = Field(None, ge=0, le=2, description="By default the server's.")
     grammar: Literal["auto", "always", "never"] = Field(
         "auto", description="When to hold the model to simple terms; `auto`: once it writes junk."
@@ -61,7 +62,7 @@ class Sampler(Proposer):
         if self.style == "paper":
             return self._as_published(feedback, context, memory)
         reading = self._read_one(feedback, context, memory)
-        junk = not reading.usable or len(reading.rejected) > len(reading.terms)
+        junk = not reading.usable or len(reading.rejected) > JUNK * len(reading.terms)
         if junk and self.grammar == "auto" and not memory.constrained:
             memory.constrained = True
             context.emit(Notice(text="The LLM's terms are unreadable: holding it to a grammar."))
@@ -85,7 +86,7 @@ class Sampler(Proposer):
             rejected=memory.rejected,
         )
         pattern = grammar(data.variables) if memory.constrained else None
-        schema = system_schema(data.state_names, self.terms, self.terms, pattern)
+        schema = system_schema(data.state_names, self.terms, pattern)
         reading = read(self._ask(prompt, schema, context, memory), context)
         named = dict.fromkeys(map(str, reading.terms.values()))
         # A model that repeats itself needs feedback, and one that copies the feedback needs none.
@@ -99,7 +100,7 @@ class Sampler(Proposer):
         self, feedback: Feedback, context: Context, memory: Memory
     ) -> list[Candidate]:
         """Whole candidates, each of which is lost if one of its terms cannot be read."""
-        system = system_schema(context.data.state_names, 1, self.terms)
+        system = system_schema(context.data.state_names, self.terms)
         shared = {"$defs": system.pop("$defs")}
         count = {"minItems": PAPER_CANDIDATES, "maxItems": PAPER_CANDIDATES}
         schema = object_of({"candidates": {"type": "array", "items": system} | count}) | shared

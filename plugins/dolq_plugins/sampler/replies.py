@@ -28,11 +28,11 @@ class Reading:
         return Candidate.of(context.data.state_names, self.terms.values())
 
 
-def system_schema(
-    states: Sequence[str], least: int, most: int, pattern: str | None = None
-) -> dict[str, Any]:
+def system_schema(states: Sequence[str], most: int, pattern: str | None = None) -> dict[str, Any]:
     """For each state, a list of ideas: a formula, then its reason as a Python comment."""
     idea = {"type": "string"} | ({"pattern": pattern} if pattern else {"maxLength": 120})
+    # A small model that is made to go on writes junk, unless a pattern holds it.
+    least = most if pattern else 1
     ideas = {"type": "array", "items": idea, "minItems": least, "maxItems": most}
     return object_of({state: {"$ref": "#/$defs/ideas"} for state in states}) | {
         "$defs": {"ideas": ideas}

@@ -13,7 +13,7 @@ from dolq_plugins.scientist import grades
 
 TEMPLATES = Path(__file__).parent
 MOST_RIVALS = 3
-MOST_TERMS = 24  # in one request; the rest wait for the next round
+MOST_TERMS = 12  # in one request; the rest wait for the next round
 # While no model fits, tokens do more good with the Sampler: reviews are short and rounds apart.
 FEW_TERMS = 4
 REST = 4
