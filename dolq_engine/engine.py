@@ -112,7 +112,7 @@ def write_report(folder: Folder, result: Result) -> None:
 def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:
     # The search is slow to import, and `show` and a batch's parent never need it.
     from dolq_engine.discovery.given import fit_given
-    from dolq_engine.discovery.loop import search
+    from dolq_engine.discovery.search import search
 
     started = time.monotonic()
     settings = job.settings

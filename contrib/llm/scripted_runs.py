@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 from dolq_engine.api import Context, Dataset
 from dolq_engine.bench.judging import judge
 from dolq_engine.bench.systems import System
-from dolq_engine.discovery.loop import search
+from dolq_engine.discovery.search import search
 from dolq_engine.registry import Registry
 from dolq_engine.registry.casting import assemble
 from dolq_engine.settings import configure

@@ -30,6 +30,7 @@ from dolq_engine.model.terms import Term
 
 # Models this many nats behind the best hold no share of the evidence worth counting.
 NEGLIGIBLE = 10.0
+LABELS = ("coefficient", *SLOTS)
 
 
 def answer(study: Study, test: Dataset | None) -> Answer:
@@ -142,7 +143,10 @@ def _terms(study: Study, best: Entry, final: Entry) -> list[TermReport]:
                 shape=str(term),
                 text=str(term.written()),
                 constants=estimates.get(term)
-                or [Estimate(name="coefficient", value=term.coefficient)],
+                or [
+                    Estimate(name=name, value=c.value)
+                    for name, c in zip(LABELS, term.constants, strict=False)
+                ],
                 origin=term.origin or (source.origin if source else "start"),
                 reason=term.reason or (source.reason if source and not term.origin else ""),
                 support=float(weights @ holders / weights.sum()),
@@ -170,11 +174,11 @@ def _estimates(study: Study, entry: Entry) -> dict[Term, list[Estimate]]:
     errors = np.sqrt(np.einsum("sp,pq,sq->s", blend, entry.score.covariance, blend))
     # Where the prior sets the width, the data have left the constant open.
     open_ = errors > 0.5 * np.abs(blend) @ entry.score.widths
-    estimates = {}
+    estimates: dict[Term, list[Estimate]] = {}
     for term, at in zip(candidate.terms, candidate.slots, strict=True):
         estimates[term] = own = []
         for label, constant, error, loose in zip(
-            ("coefficient", *SLOTS), term.constants, errors[at], open_[at], strict=False
+            LABELS, term.constants, errors[at], open_[at], strict=False
         ):
             named = bool(constant.name) and not constant.name.startswith("_") and bool(term.origin)
             value, error = (
@@ -196,7 +200,7 @@ def _estimates(study: Study, entry: Entry) -> dict[Term, list[Estimate]]:
 
 def _frontier(study: Study, best: Entry) -> list[Entry]:
     """The best model of each size, wherever it fits more closely than the smaller ones."""
-    sized = {_size(entry.candidate): entry for entry in [*study.ranking.ranked[::-1], best]}
+    sized = {_size(study, entry.candidate): entry for entry in [*study.ranking.ranked[::-1], best]}
     frontier: list[Entry] = []
     for entry in (sized[size] for size in sorted(sized)):
         if entry is best or not frontier or entry.fit.misfit < frontier[-1].fit.misfit:
@@ -209,11 +213,11 @@ def _alternative(study: Study, entry: Entry) -> Alternative:
     candidate = merged(entry.candidate)
     return Alternative(
         equations=candidate.equations(),
-        size=_size(candidate),
+        size=_size(study, candidate),
         score=study.ranking.reported(entry),
         error=error,
     )
 
 
-def _size(candidate: Candidate) -> int:
-    return len(candidate.terms)
+def _size(study: Study, candidate: Candidate) -> int:
+    return sum(term.state in study.skeleton.fitted for term in candidate.terms)

@@ -34,7 +34,7 @@ class WeakForm:
         self._measured = np.where(series.seen, series.measured, path.rows)
         variance = ranking.first_noise.variance(path.rows)
         spreads = ranking.shooting.spreads
-        noisy = series.seen.any(0)
+        noisy = series.is_measured
         unsure = (((variance * noisy)[series.left] + path.doubt**2) / spreads**2).sum(
             1, keepdims=True
         )

@@ -43,7 +43,7 @@ def fit_given(
         study = Study(settings, team, context)
         ranking, candidate = study.ranking, study.skeleton.complete(study.skeleton.known.terms)
         best = None
-        if ranking.series.seen.any(0).all():
+        if ranking.series.is_measured.all():
             started = WeakForm(ranking).fit(candidate, candidate.states)
             best = ranking.shooting.fit(started, ranking.smooth.rows)
         if best is None or not (best.converged and ranking.explains(best)):

@@ -2,76 +2,27 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from dolq_engine.data.dataset import Dataset
-from dolq_engine.discovery.answering import answer
 from dolq_engine.discovery.rates import RateSearch
-from dolq_engine.discovery.settings import SearchSettings
 from dolq_engine.discovery.skeleton import is_known
 from dolq_engine.discovery.study import Study
 from dolq_engine.discovery.trajectories import TrajectorySearch
 from dolq_engine.errors import InputError, LLMError
-from dolq_engine.fitting.series import arranged
 from dolq_engine.llm.client import BudgetSpent
-from dolq_engine.model.answer import Answer, Stop
+from dolq_engine.model.answer import Stop
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.context import Context
 from dolq_engine.roles.evaluator import Evaluator
 from dolq_engine.roles.events import Notice, RoundFinished
-from dolq_engine.roles.feedback import Feedback
 from dolq_engine.roles.proposer import Proposer
-from dolq_engine.roles.team import Team
 
 # How often in one round the search may start over because an evaluator removed its best model.
 VETOES = 100
-# Second order is tried for at most this many states, and must cut the error by this factor.
-SECOND_ORDER_STATES = 2
-SECOND_ORDER_GAIN = 4.0
 
 Member = TypeVar("Member", Proposer, Evaluator)
-
-
-def search(
-    settings: SearchSettings, team: Team, context: Context, test: Dataset | None = None
-) -> Answer:
-    """The best equations for `context.data`, of the order that suits them."""
-    with np.errstate(all="ignore"):
-        loop = Loop(
-            _second_order(settings, team, context)
-            if settings.order == 2
-            else Study(settings, team, context)
-        )
-        loop.run()
-        if settings.order is None and loop.wants_second_order():
-            context.emit(Notice(text="First-order equations fall short; trying second order."))
-            second = Loop(_second_order(settings, team, context, loop.study.started), loop.rounds)
-            second.run(required=False)
-            if second.beats(loop):
-                loop = second
-            loop.rounds, loop.stopped, loop.failure = second.rounds, second.stopped, second.failure
-        found = answer(loop.study, test)
-    return found.model_copy(
-        update={"rounds": loop.rounds, "stopped": loop.stopped, "failure": loop.failure}
-    )
-
-
-def _second_order(
-    settings: SearchSettings, team: Team, context: Context, started: float | None = None
-) -> Study:
-    derivatives = {}
-    for state in context.data.state_names:
-        name = f"{state.rstrip('_')}_dot"
-        while name in (*context.data.variables, *derivatives):
-            name += "2"
-        derivatives[name] = state
-    data = arranged(context.data, [*context.data.state_names, *derivatives])
-    own = replace(context, data=data, feedback=Feedback(), memory={})
-    return Study(settings, team, own, derivatives, started)
 
 
 class Loop:
@@ -81,77 +32,49 @@ class Loop:
         self.stopped: Stop = "rounds"
         self.failure: str | None = None
         self._llm_spent = False
-        rates = study.settings.method == "rates"
-        self._method = RateSearch(study) if rates else TrajectorySearch(study)
+        self._method = (RateSearch if study.settings.method == "rates" else TrajectorySearch)(study)
         self.feedback.points = study.ranking.series.points(study.ranking.smooth.nodes)
+        rates = study.ranking.smooth.rates.reshape(-1, len(study.skeleton.states)).T
+        self.feedback.unexplained = self._rates = dict(
+            zip(study.skeleton.states, rates, strict=True)
+        )
 
-    def run(self, required: bool = True) -> None:
+    def run(self) -> None:
         """An interruption or a dead LLM keeps the best so far, if a round has given one."""
         try:
             self.stopped = self._rounds()
         except (KeyboardInterrupt, LLMError) as error:
-            if required and not self.rounds:
+            if not self.rounds:
                 raise
             self.stopped = "failed" if isinstance(error, LLMError) else "interrupted"
             self.failure = str(error) or None
         self._method.conclude()
 
-    def wants_second_order(self) -> bool:
-        study, best = self.study, self.study.ranking.best
-        if (
-            best is None
-            or self.stopped not in ("finished", "rounds")
-            or study.settings.method == "rates"
-        ):
-            return False
-        if (
-            len(best.candidate.states) > SECOND_ORDER_STATES
-            or study.skeleton.known.terms
-            or study.context.knowledge.conserved
-        ):
-            return False
-        clocked = any(term.uses("t") for term in best.candidate.terms)
-        return (clocked and len(best.candidate.states) == 1) or not study.ranking.explains(best.fit)
-
-    def beats(self, other: "Loop") -> bool:
-        ours, theirs = self.study.ranking.best, other.study.ranking.best
-        if ours is None or theirs is None or not self.study.ranking.explains(ours.fit):
-            return False
-        errors = [
-            sum(loop.study.ranking.errors(e.fit).values()) + 1e-14
-            for loop, e in ((self, ours), (other, theirs))
-        ]
-        cheaper = ours.score.structure < theirs.score.structure
-        return errors[0] < errors[1] * (1.1 if cheaper else 1 / SECOND_ORDER_GAIN)
-
     def _rounds(self) -> Stop:
-        study, settings, feedback = self.study, self.study.settings, self.feedback
-        idle = 0
-        for feedback.round in range(1, settings.iterations + 1):
-            before, version = feedback.best, study.pool.version
-            proposed = self._propose()
-            self._method.advance(proposed)
+        study, feedback, idle = self.study, self.feedback, 0
+        for number in range(1, study.settings.iterations + 1):
+            feedback.round, before = number, feedback.best
+            self._method.advance(self._propose())
             self._evaluate()
-            assert feedback.best is not None
-            self._announce()
+            self.announce()
             same = (
-                before is not None
+                before
+                and feedback.best
                 and before.candidate.structure == feedback.best.candidate.structure
             )
             idle = idle + 1 if same else 0
             if study.out_of_time:
                 return "time"
-            asking = any(p.uses_llm for p in self._active(study.team.proposers).values())
-            if asking:
-                done = feedback.adequate and idle >= settings.patience
-            else:
-                done = idle >= (1 if feedback.adequate else settings.patience)
-                done = (done and feedback.round > 1) or (
-                    version == study.pool.version and not proposed and idle > 0
-                )
-            if done or study.is_settled or not self._active(study.team.proposers):
+            if study.is_settled or idle >= self._patience():
                 return "tokens" if self._llm_spent else "finished"
         return "rounds"
+
+    def _patience(self) -> float:
+        """An LLM may yet think of something new, so it is asked longer than a fixed library."""
+        patience, proposers = self.study.settings.patience, self._active(self.study.team.proposers)
+        if any(proposer.uses_llm for proposer in proposers.values()):
+            return patience if self.feedback.adequate else math.inf
+        return 0 if not proposers else 1 if self.feedback.adequate else patience
 
     def _propose(self) -> list[Candidate]:
         candidates = []
@@ -227,11 +150,10 @@ class Loop:
         feedback.rivals = tuple(rivals)
         feedback.adequate = ranking.best is not None and ranking.is_adequate(ranking.best.fit)
         best = feedback.best.candidate
-        measured = ranking.smooth.rates.reshape(-1, len(best.states)).T
-        pairs = zip(best.states, measured, best.rates(feedback.points), strict=True)
+        pairs = zip(best.states, self._rates.values(), best.rates(feedback.points), strict=True)
         feedback.unexplained = {state: np.nan_to_num(rate - model) for state, rate, model in pairs}
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         assert self.feedback.best is not None
         best, llm = self.feedback.best, self.context.llm
         self.rounds += 1

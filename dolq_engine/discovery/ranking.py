@@ -41,7 +41,7 @@ EXCESS = 3.0
 # Misfits up to this many times the closest one then count as about equal.
 SMOOTH_ERROR = 10.0
 # A model explains a state if, noise apart, it leaves less than this share of its variance.
-UNEXPLAINED = 0.05
+UNEXPLAINED = 0.1
 
 
 @dataclass(eq=False)
@@ -227,7 +227,7 @@ class Ranking:
     def _weigh_evidence(self, fit: Fit) -> None:
         count = self.shooting.count
         self.share = self._share(fit)
-        least = len(fit.solution) + LEAST_FREEDOM * int(self.series.seen.any(0).sum())
+        least = len(fit.solution) + LEAST_FREEDOM * int(self.series.is_measured.sum())
         smooth = self._is_precise(fit) and self.share < WHITE
         effective = min(least if smooth else max(self.share * count, least), count)
         floor = self.shooting.floor + (SMOOTH_ERROR * fit.misfit if smooth else 0)

@@ -79,7 +79,7 @@ def next_experiment(
         / ranking.shooting.spreads
         for model in (best, *others[:3])
     )
-    measured = series.seen.any(0)
+    measured = series.is_measured
     gaps = np.array(
         [np.sqrt(np.mean((path - ours)[..., measured] ** 2, axis=(1, 2))) for path in theirs]
     )

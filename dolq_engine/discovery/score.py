@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dolq_engine.arrays import Array, Indices
+from dolq_engine.arrays import Array, Indices, triangle_of
 from dolq_engine.discovery.prior import SIZE_SPREAD, Prior, size_cost
 from dolq_engine.discovery.ties import Tie, accept_ties, possible_ties
 from dolq_engine.fitting.shooting import Fit
@@ -62,7 +62,7 @@ def score(fit: Fit, prior: Prior, effective: float, counts: Indices, floor: floa
         * widths
         * np.sqrt(effective / count / level)
     )
-    triangle = np.linalg.qr(np.vstack([scaled, np.eye(len(widths))]), mode="r")
+    triangle = triangle_of(np.vstack([scaled, np.eye(len(widths))]))
     constants += float(np.log(np.abs(triangle.diagonal())).sum())
     root = widths[:, None] * np.linalg.inv(triangle)
     covariance = root @ root.T

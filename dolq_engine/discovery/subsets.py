@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dolq_engine.arrays import Array, Indices, Mask
+from dolq_engine.arrays import Array, Indices, Mask, triangle_of
 from dolq_engine.discovery.columns import Columns, evaluate
 from dolq_engine.discovery.pool import Pool
 from dolq_engine.discovery.prior import SIZE_SPREAD, Prior, size_cost
@@ -89,7 +89,7 @@ class Subsets:
         return len(subset) + sum(len(self.inner[column]) for column in subset)
 
     def shape(self, column: int) -> Shape:
-        return self._shapes[self.owners[column]]
+        return self._shapes[int(self.owners[column])]
 
     def term(self, column: int) -> Term:
         term = self._terms[self.owners[column]]
@@ -123,7 +123,7 @@ class Subsets:
         values = np.empty((len(wanted), len(self.regression.weights)))
         for owner in np.unique(owners):
             rows = np.flatnonzero(owners == owner)
-            seeds = np.array([wanted[row][1] for row in rows])
+            seeds = np.array([wanted[row][1] for row in rows.tolist()])
             values[rows] = evaluate(self._shapes[owner], self.regression.points, seeds)
         first = len(self.owners)
         usable = self._append(owners, [inner for _, inner in wanted], values)
@@ -159,7 +159,7 @@ class Subsets:
             target,
         )
         table[:, np.arange(size), len(target) + np.arange(size)] = RIDGE
-        return np.linalg.qr(table.transpose(0, 2, 1), mode="r")
+        return triangle_of(table.transpose(0, 2, 1))
 
     def _append(self, owners: Indices, inner: Sequence[Inner], values: Array) -> Mask:
         weighed = values @ self.regression.weights

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dolq_engine.arrays import Array, Indices
+from dolq_engine.arrays import Array, Indices, triangle_of
 from dolq_engine.discovery.subsets import RIDGE, Subset, Subsets
 from dolq_engine.fitting.problems import shape_slopes
 
@@ -98,7 +98,7 @@ class _Batch:
         table, norms = self._table(active, inner)
         broken = ~np.isfinite(norms).all(1)
         table[broken] = self.table[active[broken]]
-        triangle, plain = np.linalg.qr(table.transpose(0, 2, 1), mode="r"), slice(self.width)
+        triangle, plain = triangle_of(table.transpose(0, 2, 1)), slice(self.width)
         solution = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
         linear = np.linalg.solve(triangle[:, plain, plain], triangle[:, plain, -1:])[..., 0]
         each, holder = np.arange(len(active))[:, None], self.holder[active]

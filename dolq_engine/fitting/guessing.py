@@ -24,7 +24,7 @@ def guesses(
 
     `smooth` has the measured states' values at the rows.
     """
-    rng, hidden = context.rng, ~series.seen.any(0)
+    rng, hidden = context.rng, ~series.is_measured
     parameters = Parameters(candidate, candidate.values[None])
     values, sizes = _plausible(candidate, parameters, series, smooth, rng)
     starts = sizes * rng.choice([1, 1, 0.3, 0.03, 0.001], sizes.shape)
@@ -66,7 +66,7 @@ def _plausible(
 
     Terms are nearly products of powers, so Newton's method on the logarithms gets there at once.
     """
-    hidden, count = ~series.seen.any(0), len(parameters.start)
+    hidden, count = ~series.is_measured, len(parameters.start)
     typical = np.sqrt(np.mean(np.column_stack([series.times, smooth, series.inputs]) ** 2, axis=0))
     point = dict(zip(series.data.variables, typical + 1e-300, strict=True))
     measured = typical[1 : 1 + len(hidden)]
@@ -76,8 +76,8 @@ def _plausible(
     )
     # Half the trials expect constants as large as the states: levels, capacities and the like.
     logs[::2, :count] += middle
-    span = np.ptp(series.times[series.rows[0]])
-    wanted = rng.uniform(*np.log(TURNOVERS), (TRIALS, len(candidate.terms))) - np.log(span)
+    low, high = np.log(np.array(TURNOVERS) / np.ptp(series.times[series.rows[0]]))
+    wanted = rng.uniform(low, high, (TRIALS, len(candidate.terms)))
     signs = np.where((rng.random((TRIALS, count)) < NEGATIVE) | (parameters.upper <= 0), -1, 1)
 
     def unpack(logs: Array) -> tuple[Array, Array]:

@@ -51,4 +51,4 @@ def _wild(times: Array, values: Array) -> np.ndarray:
     steps = np.abs(np.diff(values))
     tick = steps[steps > 0].min() if (steps == 0).any() else 0
     least = max(NEGLIGIBLE * values.std(), 3 * tick)
-    return suspects[with_it > np.maximum(THRESHOLD * typical, least)]
+    return np.asarray(suspects[with_it > np.maximum(THRESHOLD * typical, least)])

@@ -45,7 +45,7 @@ def scores(series: Series, pairs: list[tuple[Array, Array]]) -> Scores:
     """R² of each measured state, over all the `pairs` of measurements and simulation."""
     measured, simulated = map(np.vstack, zip(*pairs, strict=True))
     found = zip(
-        series.data.state_names, r_squared(measured, simulated), series.seen.any(0), strict=True
+        series.data.state_names, r_squared(measured, simulated), series.is_measured, strict=True
     )
     return {state: score for state, score, seen in found if seen}
 
@@ -64,7 +64,7 @@ def predict(
     context = Context(series.data, integrator)
     noise = noise_from_differences(series)
     path: Path = smooth(series, noise)
-    hidden = [k for k in np.flatnonzero(~series.seen.any(0)) if k not in series.derivatives]
+    hidden = [k for k in np.flatnonzero(~series.is_measured) if k not in series.derivatives]
     for rows in series.rows if hidden else ():
         start = path.rows[rows[0]].copy()
         start[hidden] = [guess[candidate.states[k]] for k in hidden]
@@ -78,7 +78,7 @@ def predict(
     if fit is None:
         return {
             state: None
-            for state, seen in zip(candidate.states, series.seen.any(0), strict=True)
+            for state, seen in zip(candidate.states, series.is_measured, strict=True)
             if seen
         }
     return scores(series, simulations(series, fit, integrator))

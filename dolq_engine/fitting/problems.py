@@ -129,7 +129,9 @@ class RateProblem(Problem):
         return columns
 
     def _shape(self, shape: Shape, inner: Array) -> Array:
-        return shape.evaluate(self.points, inner) if shape.size else self._plain[shape]  # type: ignore[no-any-return]
+        return np.asarray(
+            shape.evaluate(self.points, list(inner)) if shape.size else self._plain[shape]
+        )
 
     def _effects(self, slots: Indices, columns: Array) -> Array:
         """Weighed `columns` (trials × slots × points), as trials × experiments × slots × rows."""
@@ -145,4 +147,4 @@ def shape_slopes(shape: Shape, points: dict[str, Array], inner: Array, value: Ar
     """The derivative of a shape by each inner constant, the first axis of `inner`."""
     steps = STEP * np.where(inner == 0, 1, np.abs(inner))
     unit = np.eye(len(inner)).reshape(len(inner), len(inner), *[1] * (inner.ndim - 1))
-    return np.asarray((shape.evaluate(points, inner[:, None] + unit * steps) - value) / steps)
+    return np.asarray((shape.evaluate(points, list(inner[:, None] + unit * steps)) - value) / steps)

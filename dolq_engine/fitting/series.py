@@ -67,6 +67,11 @@ class Series:
         return np.isfinite(self.measured)
 
     @cached_property
+    def is_measured(self) -> Mask:
+        """Whether each state was measured at all."""
+        return np.asarray(self.seen.any(0))
+
+    @cached_property
     def left(self) -> Indices:
         """The row at which each hop starts."""
         return np.flatnonzero(self.experiment[1:] == self.experiment[:-1])

@@ -73,7 +73,7 @@ class Shooting:
         self.sizes[self.sizes == 0] = 1
         self.spreads = np.maximum(path.rows.std(0), 1e-3 * self.sizes)
         variance = noise.variance(path.rows)
-        measured = series.seen.any(0)
+        measured = series.is_measured
         self.relative = float(np.sqrt((variance.mean(0) / self.sizes**2)[measured].min()))
         loosest = np.sqrt((variance.mean(0) / self.spreads**2)[measured].max())
         variance[:, ~measured] = (loosest * self.spreads[~measured]) ** 2

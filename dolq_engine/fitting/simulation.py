@@ -27,7 +27,7 @@ def simulate(
 ) -> Array:
     """The states (columns) at `times` (rows), NaN from where the integration fails."""
     starts, values = np.array([start], dtype=float), candidate.values[None]
-    return simulate_many(candidate, integrator, starts, values, times, inputs, hold)[0]
+    return np.asarray(simulate_many(candidate, integrator, starts, values, times, inputs, hold)[0])
 
 
 def simulate_many(

@@ -22,7 +22,9 @@ class Bfgs(Optimizer):
             scales[~np.isfinite(scales)] = 1
 
             def place(steps: Array) -> Array:
-                return np.clip(problem.start + steps * scales, problem.lower, problem.upper)
+                return np.asarray(
+                    np.clip(problem.start + steps * scales, problem.lower, problem.upper)
+                )
 
             def loss(steps: Array) -> tuple[float, Array]:
                 residuals = problem.residuals(place(steps)) / size

@@ -83,8 +83,8 @@ class _System:
         arguments = [np.ascontiguousarray(work), np.repeat(fixed, steps, axis=0)]
         result = np.empty(work.shape)
         for index, argument in enumerate(arguments):
-            buffer.set_arg(index, memoryview(argument))
-        buffer.set_res(0, memoryview(result))
+            buffer.set_arg(index, argument.data)
+        buffer.set_res(0, result.data)
         evaluate()
         return result
 

@@ -141,7 +141,7 @@ def form(text: str, names: tuple[str, ...]) -> Term:
 @lru_cache(maxsize=10_000)
 def _monomial(names: tuple[str, ...]) -> Shape:
     powers = [form(f"{{x}}**{names.count(name)}", (name,)).shape for name in dict.fromkeys(names)]
-    return math.prod(powers[1:], start=powers[0])  # type: ignore[type-var, return-value]
+    return math.prod(powers[1:], start=powers[0])
 
 
 def _cost(term: Term) -> float:

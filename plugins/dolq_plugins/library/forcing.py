@@ -36,7 +36,7 @@ def _peaks(
     times: Array, unexplained: Mapping[str, Array], points: Mapping[str, Array]
 ) -> Iterator[tuple[float, float]]:
     """The strongest frequencies in what is unexplained and in the states, at two phases each."""
-    yield 2 * np.pi / np.ptp(times), 0.0
+    yield float(2 * np.pi / np.ptp(times)), 0.0
     frequencies = np.arange(4, min(len(times), 2000)) * np.pi / 4 / np.ptp(times)
     waves = np.exp(-1j * np.outer(frequencies, times))
     for signal in [*(points[state] for state in unexplained), *unexplained.values()]:

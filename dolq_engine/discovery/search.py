@@ -1,0 +1,93 @@
+"""A whole search: the loop at first order, at second order if need be, and then the answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.discovery.answering import answer
+from dolq_engine.discovery.loop import Loop
+from dolq_engine.discovery.settings import SearchSettings
+from dolq_engine.discovery.study import Study
+from dolq_engine.fitting.series import arranged
+from dolq_engine.model.answer import Answer
+from dolq_engine.roles.context import Context
+from dolq_engine.roles.events import Notice
+from dolq_engine.roles.feedback import Feedback
+from dolq_engine.roles.team import Team
+
+# Second order is tried for at most this many states, and must cut the error by this factor.
+SECOND_ORDER_STATES = 2
+SECOND_ORDER_GAIN = 4.0
+
+
+def search(
+    settings: SearchSettings, team: Team, context: Context, test: Dataset | None = None
+) -> Answer:
+    """The best equations for `context.data`.
+
+    An interruption or a dead LLM gives the best so far, once a round has ended.
+    """
+    with np.errstate(all="ignore"):
+        first = _second_order if settings.order == 2 else Study
+        chosen = last = Loop(first(settings, team, context))
+        last.run()
+        if (
+            settings.order is None
+            and last.stopped in ("finished", "rounds")
+            and _falls_short(last.study)
+        ):
+            context.emit(Notice(text="First-order equations fall short; trying second order."))
+            last = Loop(_second_order(settings, team, context, chosen.study.started), chosen.rounds)
+            last.run()
+            if _is_clearly_better(last.study, chosen.study):
+                chosen = last
+            else:
+                chosen.rounds = last.rounds
+                chosen.announce()
+        try:
+            found = answer(chosen.study, test)
+        except KeyboardInterrupt:
+            found = answer(chosen.study, test)  # all but done, so the work is not thrown away
+    return found.model_copy(
+        update={"rounds": chosen.rounds, "stopped": last.stopped, "failure": last.failure}
+    )
+
+
+def _second_order(
+    settings: SearchSettings, team: Team, context: Context, started: float | None = None
+) -> Study:
+    """Each state gets an unmeasured rate, and the search is for the equations of those."""
+    derivatives: dict[str, str] = {}
+    for state in context.data.state_names:
+        name = f"{state.rstrip('_')}_dot"
+        while name in (*context.data.variables, *derivatives):
+            name += "2"
+        derivatives[name] = state
+    data = arranged(context.data, [*context.data.state_names, *derivatives])
+    own = replace(context, data=data, feedback=Feedback(), memory={})
+    return Study(settings, team, own, derivatives, started)
+
+
+def _falls_short(study: Study) -> bool:
+    """A lone state that needs a clock to move as it does is a sign of a missing state, too."""
+    best, knowledge = study.ranking.best, study.context.knowledge
+    # What the user knows was said of first-order equations.
+    if best is None or study.settings.method == "rates" or knowledge != type(knowledge)():
+        return False
+    states = len(best.candidate.states)
+    clocked = states == 1 and any(term.uses("t") for term in best.candidate.terms)
+    return states <= SECOND_ORDER_STATES and (clocked or not study.ranking.explains(best.fit))
+
+
+def _is_clearly_better(second: Study, first: Study) -> bool:
+    ours, theirs = second.ranking.best, first.ranking.best
+    if ours is None or theirs is None or not second.ranking.explains(ours.fit):
+        return False
+    error, bar = (
+        sum(s.ranking.errors(e.fit).values()) + 1e-13 for s, e in ((second, ours), (first, theirs))
+    )
+    simpler = ours.score.structure < theirs.score.structure and len(ours.fit.solution) <= len(
+        theirs.fit.solution
+    )
+    return error < bar * (1.1 if simpler else 1 / SECOND_ORDER_GAIN)
