@@ -117,7 +117,7 @@ def _simulable(study: Study) -> tuple[Entry, Entry, list[tuple[Array, Array]]]:
             if all(np.isfinite(simulated).all() for _, simulated in pairs):
                 return entry, version, pairs
     raise DolqError(
-        "No model could be integrated over the data. Check the equations and the ranges of their constants."
+        "No model could be integrated over the data. Check the equations and their constants."
     )
 
 

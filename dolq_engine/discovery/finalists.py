@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from dolq_engine.discovery.prior import Prior, families
 from dolq_engine.discovery.subsets import THRIFT, Option
+from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 
 System = tuple[Option, ...]
@@ -13,8 +15,9 @@ COMBINATIONS = 16
 # How many nats behind the best a system may look and still be fitted.
 MARGIN = 8.0
 # How many systems of each kind are fitted: the best overall, those that change one equation, and
-# those that use one family of terms throughout, whose constants may well turn out to agree.
-OVERALL, CHANGES, THEMES = 3, 5, 2
+# those that share a shape or a family of terms, whose constants may well turn out to agree.
+OVERALL, CHANGES, THEMES = 3, 5, 3
+AGREEMENT = 2.0
 
 
 def finalists(
@@ -23,12 +26,15 @@ def finalists(
     is_new: Callable[[list[Term]], bool],
     around_model: bool,
 ) -> list[list[Term]]:
-    """If `around_model`, the first of each equation's options makes up the model screened around."""
+    """If `around_model`, the equations' first options make up the model screened around."""
     promises: dict[System, float] = {}
 
     def promise(system: System) -> float:
         if system not in promises:
-            promises[system] = sum(o.score for o in system) + prior.structure(_terms(system))
+            terms = _terms(system)
+            promises[system] = (
+                sum(o.score for o in system) + prior.structure(terms) - _agreement(terms)
+            )
         return promises[system]
 
     def new(systems: Iterable[System], bar: float, count: int) -> list[list[Term]]:
@@ -60,14 +66,25 @@ def finalists(
 def _themes(
     options: Sequence[Sequence[Option]], best: System, promise: Callable[[System], float]
 ) -> Iterable[System]:
+    """For each family, and each shape that `best` lacks: the best equations that have it."""
     themed: dict[str, dict[int, Option]] = {}
     for k, own in enumerate(options):
         for option in sorted(own, key=lambda option: promise((option,))):
-            for name in sorted(set[str]().union(*(families(t.shape) for t in option.terms))):
+            shapes = {term.shape for term in option.terms}
+            names = {shape.key for shape in shapes - {term.shape for term in best[k].terms}}
+            for name in sorted(names.union(*map(families, shapes))):
                 themed.setdefault(name, {}).setdefault(k, option)
     for found in themed.values():
         if len(found) > 1:
             yield tuple(found.get(k, option) for k, option in enumerate(best))
+
+
+def _agreement(terms: Sequence[Term]) -> float:
+    """Roughly what it is worth that a shape has the same coefficient in two equations."""
+    sizes: dict[Shape, list[float]] = {}
+    for term in terms:
+        sizes.setdefault(term.shape, []).append(abs(term.coefficient))
+    return AGREEMENT * sum(b < 1.3 * a for own in sizes.values() for a, b in pairwise(sorted(own)))
 
 
 def _terms(system: System) -> list[Term]:

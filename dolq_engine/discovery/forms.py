@@ -104,7 +104,7 @@ class ModelForm:
         self._rates = fit.candidate.rates(self.points, local)
 
     def regression(self, state: str, known: Sequence[Term], blends: Array) -> Regression:
-        """The other equations keep their terms, and this one those `known`; their constants move."""
+        """The other equations keep their terms and this one those `known`; all can be refitted."""
         candidate, shooting = self._fit.candidate, self._ranking.shooting
         target, free = _beside(
             candidate.with_equation(state, known),

@@ -37,7 +37,7 @@ class Score:
 
 
 def score(fit: Fit, prior: Prior, effective: float, counts: Indices, floor: float) -> Score:
-    """Laplace's approximation, with `counts` measurements by state, `effective` of them independent."""
+    """Laplace's approximation. Of the states' `counts` of values, `effective` are independent."""
     candidate, parameters = fit.candidate, fit.problem.parameters
     level, count = fit.misfit + floor, counts.sum()
     derivatives = fit.problem.derivatives(fit.solution)

@@ -15,6 +15,8 @@ MAX_TERMS = 9
 WIDTH = 16
 SHORTLIST = 10
 FAMILY_DEPTH = 100
+# So many single additions to the incumbent are listed too: another equation may want the same.
+NEIGHBOURS = 8
 # The search goes this many terms past the size of the best subset.
 OVERSHOOT = 2
 # Backward elimination starts from this many of the cheapest columns.
@@ -47,7 +49,9 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
                     base = tuple(sorted(cheapest[:size]))
                     trials += beam.curved_additions([base], WIDE_ADDITIONS, LANES[1])
             _refine(subsets, trials)
-    return [subsets.option(subset) for subset in dict.fromkeys([start, *_shortlist(subsets)])]
+    return [
+        subsets.option(subset) for subset in dict.fromkeys([start, *_shortlist(subsets, start)])
+    ]
 
 
 def _cheapest(subsets: Subsets) -> list[int]:
@@ -115,7 +119,7 @@ def _refine(subsets: Subsets, trials: list[Subset]) -> None:
             return
 
 
-def _shortlist(subsets: Subsets) -> list[Subset]:
+def _shortlist(subsets: Subsets, start: Subset) -> list[Subset]:
     """The best subsets, the best with each family, a thrifty one, and larger but closer ones."""
     ranked, outcomes = subsets.best(FAMILY_DEPTH), subsets.outcomes
     chosen, seen = ranked[:SHORTLIST], set[str]()
@@ -124,6 +128,8 @@ def _shortlist(subsets: Subsets) -> list[Subset]:
         if used - seen and len(chosen) < 2 * SHORTLIST:
             chosen.append(subset)
             seen |= used
+    larger = (s for s in outcomes if len(s) == len(start) + 1 and set(start) < set(s))
+    chosen += sorted(larger, key=lambda subset: outcomes[subset].score)[:NEIGHBOURS]
     discount = max(subsets.regression.count / 2 - THRIFT, 0)
     chosen.append(
         min(outcomes, key=lambda s: outcomes[s].score - discount * math.log(outcomes[s].error))

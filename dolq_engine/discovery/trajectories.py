@@ -24,6 +24,8 @@ from dolq_engine.roles.feedback import Scored
 
 # How often the pool is screened again around a better fit, in one round.
 PASSES = 4
+# The weak form is screened again when the pool has grown by this factor.
+FRESH = 1.4
 # A generous model has at most this many terms an equation, and this many measurements a term.
 GENEROUS_TERMS = 15
 GENEROUS_ROWS = 4
@@ -38,7 +40,7 @@ class TrajectorySearch:
         self._weak = WeakForm(study.ranking)
         self._maker = ColumnMaker(study.pool, self._weak.points)
         self._known = self._started(study.skeleton.known).terms
-        self._screened = (0, 0)
+        self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
         self._tried_generous = False
         self._separate = study.separate
@@ -49,8 +51,14 @@ class TrajectorySearch:
         systems = [system for system in map(self._allowed, proposed) if self._is_new(system.terms)]
         self._fit([self._started(system).terms for system in systems], rows)
         if self._screened != self._pool.version and self._skeleton.open:
-            self._screened = self._pool.version
-            if ranking.best is None or not ranking.is_noise_limited(ranking.best.fit):
+            self._screened, best = self._pool.version, ranking.best
+            # Around a model that fits down to the noise, a few more terms need no fresh look.
+            if (
+                best is None
+                or len(self._pool) > FRESH * self._weakly_screened
+                or not ranking.is_noise_limited(best.fit)
+            ):
+                self._weakly_screened = len(self._pool)
                 self._screen(None)
             self._descend()
             if self._is_doubtful() and (generous := self._generous()):

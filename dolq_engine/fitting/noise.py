@@ -43,7 +43,7 @@ def noise_from_differences(series: Series) -> Noise:
 
 
 def noise_from_residuals(series: Series, fitted: Array, independent: float) -> Noise:
-    """The noise that best explains what a fit leaves; `independent` is the rows' effective share."""
+    """The noise that explains what a fit leaves; `independent` is the rows' effective share."""
     parts = [
         _fit((data - model)[seen], model[seen], independent, robust=False)
         for data, model, seen in zip(series.measured.T, fitted.T, series.seen.T, strict=True)

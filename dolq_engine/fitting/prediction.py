@@ -57,7 +57,7 @@ def predict(
     guess: Mapping[str, float],
     derivatives: Mapping[str, str] | None = None,
 ) -> Scores:
-    """R² on other data, with only the starting states fitted; `guess` starts the unmeasured ones."""
+    """R² on other data, with only the starts fitted. Unmeasured states begin at `guess`."""
     series = Series.of(arranged(data, candidate.states), derivatives)
     if not series.seen.any():
         raise InputError(f"The data hold none of the states {', '.join(candidate.states)}.")

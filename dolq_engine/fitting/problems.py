@@ -94,7 +94,7 @@ class RateProblem(Problem):
                 if self.parameters.free[0, slot]:
                     owners = self.parameters.index[:, slot]
                     trials[:, owners] = column[:, None] / self.parameters.factor[slot]
-        return np.clip(trials, self.lower, self.upper)
+        return np.asarray(np.clip(trials, self.lower, self.upper))
 
     def impacts(self, parameters: Array, floor: float = 0.0) -> dict[str, float]:
         """By term id, the factor by which the loss grows if the term is zeroed, with no refit."""

@@ -1,6 +1,7 @@
 """Whole trajectories from one starting state, and how well they match measurements."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from types import MappingProxyType
 
 import numpy as np
@@ -63,7 +64,7 @@ def simulate_many(
     anchors = _anchors(drive if hold else slopes)
     floors = FLOOR * np.abs(starts).max(0)
     floors[floors == 0] = floors.max() or FLOOR
-    for origin, end in zip(anchors, anchors[1:], strict=False):
+    for origin, end in pairwise(anchors):
         alive = np.flatnonzero(np.isfinite(paths[:, origin]).all(1))
         if alive.size:
             advance(alive, np.full(alive.size, origin), np.full(alive.size, end), floors)

@@ -44,7 +44,7 @@ class _Seeder:
         return np.hstack([self.known[name] for name in self.uniform])
 
     def visit(self, part: sympy.Expr, positive: bool = False) -> None:
-        """Seed the constants in `part`; `positive` if it is a denominator or under a root or log."""
+        """Seed the constants in `part`, which if `positive` must not pass through zero."""
         if not self.open(part):
             return
         if part.is_Symbol:

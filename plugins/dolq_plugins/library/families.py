@@ -16,7 +16,7 @@ from dolq_engine.api import Array, Constant, Context, Shape, Term, parse_equatio
 from dolq_plugins.library.forcing import forcing
 
 CONSTANT = -0.3
-DEGREES = {1: -0.5, 2: 0.2, 3: 2.3, 4: 5.0, 5: 5.0}
+DEGREES = {1: -0.5, 2: 0.2, 3: 2.6, 4: 5.0, 5: 5.0}
 # What it costs to multiply a form by a monomial of each degree.
 TIMES = {1: 1.0, 2: 2.5}
 
