@@ -83,15 +83,18 @@ class RateSearch:
         """Each term that is not banned gets a coefficient, and the equation a bias."""
         terms = {term.shape: term for term in (Term.of(Shape(), state), *proposed)}.values()
         kept = [t for t in terms if t.id not in self._study.ledger.bans or not t.shape.factors]
-        candidate = Candidate.of(
-            self._states, (replace(t, constants=(Constant(),) * len(t.constants)) for t in kept)
-        )
-        parameters, rates = Parameters(candidate, candidate.values[None]), self._rates[state]
-        problem = RateProblem(candidate, parameters, self._points, _as_they_are, rates)
+        candidate, rates = Candidate.of(self._states, kept), self._rates[state]
+        problem = rate_problem(candidate, self._points, rates)
         solution = self._study.team.optimizer.minimize(problem, self._study.context)
         error = min(problem.loss(solution) / len(rates) / (rates.var() or 1), 1e300)
-        return _Equation(candidate.with_values(solution).terms, error, problem.impacts(solution))
+        return _Equation(
+            problem.candidate.with_values(solution).terms, error, problem.impacts(solution)
+        )
 
 
-def _as_they_are(states: Sequence[str], columns: Array) -> Array:
-    return columns
+def rate_problem(candidate: Candidate, points: dict[str, Array], rates: Array) -> RateProblem:
+    """Fit every constant of one equation, from scratch, to the `rates` at the `points`."""
+    terms = (replace(t, constants=(Constant(),) * len(t.constants)) for t in candidate.terms)
+    blank = Candidate(candidate.states, tuple(terms))
+    parameters = Parameters(blank, blank.values[None])
+    return RateProblem(blank, parameters, points, lambda states, columns: columns, rates)

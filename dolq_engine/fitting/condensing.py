@@ -14,7 +14,8 @@ SAMPLE = 20_000
 # A spline that is off by less than this share of a state's spread has resolved it.
 RESOLVED = 3e-4
 # What a spline leaves is noise if it is at most this many times the roughness from row to row.
-WHITE = 1.25
+WHITE = 1.3
+ROUGHNESS_ORDER = 8
 
 
 def condense(experiment: Experiment, rows: int, hold: bool) -> tuple[Experiment, Array]:
@@ -60,13 +61,13 @@ def _kind(times: Array, values: Array, rows: int) -> str:
         return "sparse"
     times, values = times[seen], values[seen]
     residuals = values - _spline(times, values, rows)(times)
-    rough = differences(stencils(times, 4), values)
-    ratios = [
-        size(np.abs(residuals)) / (size(np.abs(rough)) + 1e-300)
-        for size in (np.linalg.norm, np.median)
-    ]
-    if max(ratios) < WHITE and residuals.std() > 1e-7 * values.std():
-        return "noisy"
+    # Noise looks the same in differences of any order, while a signal fades from the high ones.
+    rough = np.abs(differences(stencils(times, ROUGHNESS_ORDER), values)) + 1e-300
+    sizes = [(np.sqrt(np.mean(x**2)), np.median(x)) for x in (np.abs(residuals), rough)]
+    if np.divide(*sizes).max() < WHITE and residuals.std() > 1e-7 * values.std():
+        lower = np.abs(differences(stencils(times, ROUGHNESS_ORDER // 2), values))
+        if np.median(lower) < WHITE * np.median(rough):
+            return "noisy"
     return "precise" if residuals.std() <= RESOLVED * values.std() else "unresolved"
 
 

@@ -60,6 +60,8 @@ CURVED_PAIRS = [("1/(1 + exp(a*{x} + b*{y} + c))", 6.0, "any")]
 RATIOS = [("{x}*{y}/({x} + k*{y})", 7.0, "positive"), ("{x}*sqrt({x}**2 + {y}**2)", 8.0, "any")]
 # Two special factors in one term cost this much less than the two apart.
 TOGETHER = 3.5
+# With more variables than this, curved forms in two of them would cost too much to be chosen.
+MOST_FOR_PAIRS = 6
 
 
 class Families:
@@ -86,7 +88,9 @@ class Families:
 
     def curved(self) -> list[Term]:
         forms = self._forms(CURVED, 1)
-        pairs = self._forms(CURVED_PAIRS, 2) + self._forms(RATIOS, 2, ordered=True)
+        pairs = []
+        if len(self.names) <= MOST_FOR_PAIRS:
+            pairs = self._forms(CURVED_PAIRS, 2) + self._forms(RATIOS, 2, ordered=True)
         timed = list(forcing(self._points, self._context))
         scaled = self.products(forms + timed, self.monomials({1: TIMES[1]}))
         return [*forms, *pairs, *timed, *scaled]
@@ -124,7 +128,7 @@ class Families:
         return [
             replace(form(text, names), cost=cost + math.log(len(choices)))
             for text, cost, kind in table
-            for names in choices[:200]
+            for names in choices
             if all(kind in self._kinds[name] for name in names)
         ]
 
