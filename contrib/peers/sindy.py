@@ -34,10 +34,10 @@ def weak(dataset: Dataset) -> dict[str, str]:
     data, names = Smoothed.of(dataset), dataset.state_names
     np.random.seed(0)  # PySINDy places its windows with the global generator
     sweep = []
-    for half_width in HALF_WIDTHS:
-        windows = pysindy.WeakPDELibrary(
-            spatiotemporal_grid=data.times, K=WINDOWS, H_xt=half_width * np.ptp(data.times)
-        )
+    # PySINDy fails on a window that holds fewer than two rows.
+    least = 1.01 * np.diff(data.times).max()
+    for half_width in np.unique(np.maximum(np.multiply(HALF_WIDTHS, np.ptp(data.times)), least)):
+        windows = pysindy.WeakPDELibrary(spatiotemporal_grid=data.times, K=WINDOWS, H_xt=half_width)
         slopes = windows.convert_u_dot_integral(data.measured)
         for library in _libraries(len(names)):
             windows.function_library = library
