@@ -6,8 +6,8 @@ from scipy.ndimage import maximum_filter1d, median_filter
 from dolq_engine.arrays import Array, Mask
 from dolq_engine.fitting.differences import differences, stencils
 
-# Gaussian noise passes this about once in a million rows.
-THRESHOLD = 5.0
+# In local noise levels, for a hundred rows. More rows hold larger flukes, so it rises with them.
+THRESHOLD = 5.5
 REACH = 5
 MIN_ROWS = 20
 NOISE_WINDOW = 31
@@ -51,4 +51,5 @@ def _wild(times: Array, values: Array) -> np.ndarray:
     steps = np.abs(np.diff(values))
     tick = steps[steps > 0].min() if (steps == 0).any() else 0
     least = max(NEGLIGIBLE * values.std(), 3 * tick)
-    return np.asarray(suspects[with_it > np.maximum(THRESHOLD * typical, least)])
+    threshold = THRESHOLD + np.log10(len(values) / 100)
+    return np.asarray(suspects[with_it > np.maximum(threshold * typical, least)])

@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+
+@pytest.fixture(scope="session")
+def measure():
+    """Times and states of `rates(t, *states)` by SciPy's own solver, with proportional noise."""
+
+    def measure(rates, start, end, rows=120, noise=0.0, seed=0, times=None):
+        times = np.linspace(0, end, rows) if times is None else times
+        solved = solve_ivp(
+            lambda t, x: rates(t, *x), times[[0, -1]], start, "LSODA", times, rtol=1e-11, atol=1e-13
+        )
+        scatter = noise * np.random.default_rng(seed).standard_normal(solved.y.T.shape)
+        return times, solved.y.T * (1 + scatter)
+
+    return measure

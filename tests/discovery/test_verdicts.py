@@ -1,0 +1,53 @@
+import math
+
+import numpy as np
+import pytest
+
+from dolq_engine.api import Candidate, Finding
+from dolq_engine.discovery.verdicts import Ledger
+from dolq_engine.model.parsing import parse_terms
+
+TERM, OTHER = parse_terms("x + x**2", "x", ["x"])
+SYSTEM = Candidate(("x",), (TERM,))
+
+
+def vote(ledger, **votes):
+    for evaluator, word in votes.items():
+        ledger.record(evaluator, [Finding(TERM, word)])
+    return ledger.close_round([TERM])[0].vote
+
+
+@pytest.mark.parametrize(
+    ("fit", "grade", "verdict"),
+    [
+        ("keep", "keep", "keep"),
+        ("hold", "keep", "hold"),
+        ("keep", "hold", "hold"),
+        ("keep", "remove", "remove"),
+    ],
+)
+def test_the_lowest_vote_wins(fit, grade, verdict):
+    assert vote(Ledger({"fit": 0, "judge": 2}), fit=fit, judge=grade) == verdict
+
+
+def test_only_a_third_hold_in_a_row_removes():
+    ledger = Ledger({"fit": 0})
+    votes = [vote(ledger, fit=word) for word in ("hold", "hold", "keep", "hold", "hold", "hold")]
+    assert votes == ["hold", "hold", "keep", "hold", "hold", "remove"]
+    assert TERM.id in ledger.bans
+
+
+@pytest.mark.parametrize(("sway", "shift", "stays"), [(2, 2, False), (math.inf, math.inf, True)])
+def test_advice_is_bounded_and_forgotten_but_a_rule_binds(sway, shift, stays):
+    ledger = Ledger({"judge": sway})
+    vote(ledger, judge="remove")
+    assert ledger.shift(SYSTEM) == shift
+    ledger.forget(1, np.random.default_rng(0))
+    assert (TERM.id in ledger.bans) == stays
+
+
+def test_a_judge_that_condemns_firm_terms_loses_its_sway():
+    ledger = Ledger({"judge": 2})
+    ledger.record("judge", [Finding(TERM, "remove"), Finding(OTHER, "remove")])
+    ledger.weigh_judges([OTHER])
+    assert ledger.shift(SYSTEM) == 0
