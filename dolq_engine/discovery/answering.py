@@ -39,7 +39,8 @@ def answer(study: Study, test: Dataset | None) -> Answer:
     best, final, pairs = _simulable(study)
     fit, states = final.fit, final.candidate.states
     close = rivals(ranking, best)
-    word, summary = verdict(ranking, final, len(close), bool(study.skeleton.open))
+    r2 = scores(series, pairs)
+    word, summary = verdict(ranking, final, r2, len(close), bool(study.skeleton.open))
     starts = [
         dict(zip(states, fit.path.rows[rows[0]].tolist(), strict=True)) for rows in series.rows
     ]
@@ -58,7 +59,6 @@ def answer(study: Study, test: Dataset | None) -> Answer:
         noise_from_residuals(series, fit.path.rows, ranking.share),
         np.sqrt(series.averaged),
     )
-    r2 = scores(series, pairs)
     suggest = close and word == "ambiguous"
     return Answer(
         equations=merged(fit.candidate).equations(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.discovery.ranking import Ranking
-from dolq_engine.discovery.regression import Regression, compress
+from dolq_engine.discovery.regression import Linearized, Regression
 from dolq_engine.fitting.linearization import Linearization
 from dolq_engine.fitting.noise import PRECISION
 from dolq_engine.fitting.parameters import Parameters
@@ -74,58 +74,48 @@ class WeakForm:
         rest = (term for term in candidate.terms if term.state not in states)
         return Candidate.of(candidate.states, [*part.with_values(values).terms, *rest])
 
-    def regression(self, state: str, given: Sequence[Term], blends: Array) -> Regression:
+    def regression(
+        self, state: str, given: Sequence[Term], blends: Array, experiment: int | None
+    ) -> Regression:
         """The `given` terms are in the equation whatever else is."""
-        known = Candidate(self._series.data.state_names, tuple(given))
-        linear, target = self._linearize([state])
-        target, free = _beside(known, self.points, linear, target)
-        index = known.states.index(state)
-        column = self._series.derivatives.get(index, index)
-        count = np.clip(self._series.seen[:, column].sum() - len(self._series.rows), 2, WEAK_COUNT)
-        noise = self._ranking.first_noise.variance(self._ranking.smooth.rows)[:, column]
-        floor = np.sum((PRECISION * self._ranking.shooting.sizes[column]) ** 2 / noise)
-        rate = np.sqrt(np.mean(self._ranking.smooth.rates[..., index] ** 2))
-        weights, target = compress(linear, state, blends, target, free)
-        return Regression(
-            state, self.points, weights, target, float(count), float(floor), float(rate)
+        series, ranking = self._series, self._ranking
+        index = series.data.state_names.index(state)
+        column = series.derivatives.get(index, index)
+        count = np.clip(series.seen[:, column].sum() - len(series.rows), 2, WEAK_COUNT)
+        noise = ranking.first_noise.variance(ranking.smooth.rows)[:, column]
+        floor = np.sum((PRECISION * ranking.shooting.sizes[column]) ** 2 / noise)
+        whole = Linearized(
+            series, self.points, *self._linearize([state]), float(count), float(floor)
         )
+        return whole.regression(state, given, blends, _speed(ranking, state), experiment)
 
 
 class ModelForm:
     """The fit to the measurements themselves, linearised around a fitted model's trajectory."""
 
-    def __init__(self, ranking: Ranking, fit: Fit) -> None:
-        series = ranking.series
-        self._ranking, self._fit = ranking, fit
-        self.points = fit.problem.points
-        self._linear = fit.linearization
-        self._residuals = fit.problem.residuals(fit.solution)
-        local = fit.values[series.node_experiment % len(fit.values)].T
-        self._rates = fit.candidate.rates(self.points, local)
-
-    def regression(self, state: str, known: Sequence[Term], blends: Array) -> Regression:
-        """The other equations keep their terms and this one those `known`; all can be refitted."""
-        candidate, shooting = self._fit.candidate, self._ranking.shooting
-        target, free = _beside(
-            candidate.with_equation(state, known),
+    def __init__(self, ranking: Ranking, fit: Fit, model: Candidate) -> None:
+        """`model` is the fit's candidate, with the constants of the experiment to be screened."""
+        self._ranking, self._model, self.points = ranking, model, fit.problem.points
+        floor = ranking.floor * ranking.shooting.count
+        self._whole = Linearized(
+            ranking.series,
             self.points,
-            self._linear,
-            self._fit.problem.target,
+            fit.linearization,
+            fit.problem.target,
+            ranking.effective,
+            floor,
         )
-        rate = self._rates[candidate.states.index(state)] + np.zeros(blends.shape[1])
-        weights, target = compress(self._linear, state, np.vstack([rate, blends]), target, free)
-        floor, size = (
-            self._ranking.floor * shooting.count,
-            np.sqrt(np.mean(self._ranking.smooth.rates[..., candidate.states.index(state)] ** 2)),
-        )
-        return Regression(
-            state, self.points, weights, target, self._ranking.effective, floor, float(size)
-        )
+        self._rates = dict(zip(model.states, model.rates(self.points), strict=True))
+
+    def regression(
+        self, state: str, given: Sequence[Term], blends: Array, experiment: int | None
+    ) -> Regression:
+        """The other equations keep their terms and this one those `given`; all can be refitted."""
+        rest = self._model.with_equation(state, given).terms
+        rates = np.vstack([self._rates[state] + np.zeros(blends.shape[1]), blends])
+        return self._whole.regression(state, rest, rates, _speed(self._ranking, state), experiment)
 
 
-def _beside(
-    rest: Candidate, points: dict[str, Array], linear: Linearization, target: Array
-) -> tuple[Array, Array]:
-    """What the terms of `rest` leave of the target, and the directions in which they can move."""
-    problem = RateProblem(rest, Parameters(rest, rest.values[None]), points, linear.weigh, target)
-    return -problem.residuals(problem.start), np.nan_to_num(problem.jacobian(problem.start).T)
+def _speed(ranking: Ranking, state: str) -> float:
+    rates = ranking.smooth.rates[..., ranking.series.data.state_names.index(state)]
+    return float(np.sqrt(np.mean(rates**2)))

@@ -23,7 +23,7 @@ LEAK = 1.0
 # The standard deviation of the logarithm of a term's size, below its equation's largest.
 SIZE_SPREAD = 1.6
 # Large terms that nearly cancel cost this much for each factor of e.
-CANCELLATION = 1.0
+CANCELLATION = 0.4
 
 
 class Prior:

@@ -69,9 +69,7 @@ def score(fit: Fit, prior: Prior, effective: float, counts: Indices, floor: floa
     ties, refund = _ties(fit, slot_widths, covariance)
     # Each state's noise has a scale of its own, so a state that fits well cannot hide another.
     levels = fit.misfits[counts > 0] / counts[counts > 0] + floor
-    misfit = (
-        (counts[counts > 0] @ np.log(levels) / 2 + fit.linearization.volume) * effective / count
-    )
+    misfit = counts[counts > 0] @ np.log(levels) / 2 * effective / count + fit.linearization.volume
     misfit += UNSETTLED * (not fit.converged)
     return Score(float(misfit), structure, constants, refund, ties, covariance, widths)
 

@@ -1,5 +1,6 @@
 """A whole search: the loop at first order, at second order if need be, and then the answer."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.discovery.answering import answer
 from dolq_engine.discovery.loop import Loop
+from dolq_engine.discovery.ranking import Entry
 from dolq_engine.discovery.settings import SearchSettings
 from dolq_engine.discovery.study import Study
+from dolq_engine.fitting.prediction import scores, simulations
 from dolq_engine.fitting.series import arranged
 from dolq_engine.model.answer import Answer
 from dolq_engine.roles.context import Context
@@ -84,10 +87,14 @@ def _is_clearly_better(second: Study, first: Study) -> bool:
     ours, theirs = second.ranking.best, first.ranking.best
     if ours is None or theirs is None or not second.ranking.explains(ours.fit):
         return False
-    error, bar = (
-        sum(s.ranking.errors(e.fit).values()) + 1e-13 for s, e in ((second, ours), (first, theirs))
-    )
+    error, bar = _simulated_error(second, ours), _simulated_error(first, theirs)
     simpler = ours.score.structure < theirs.score.structure and len(ours.fit.solution) <= len(
         theirs.fit.solution
     )
     return error < bar * (1.1 if simpler else 1 / SECOND_ORDER_GAIN)
+
+
+def _simulated_error(study: Study, entry: Entry) -> float:
+    series = study.ranking.series
+    found = scores(series, simulations(series, entry.fit, study.context.integrator))
+    return sum(math.inf if r2 is None else 1 - r2 for r2 in found.values()) + 1e-13

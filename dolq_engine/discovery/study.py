@@ -77,6 +77,14 @@ class Study:
         return asked and len(self.ranking.series.rows) > 1
 
     @property
+    def may_separate(self) -> bool:
+        return (
+            self.settings.constants is None
+            and len(self.ranking.series.rows) > 1
+            and not self.separate
+        )
+
+    @property
     def dearest_equation(self) -> float:
         """The most that the shapes of one of the best model's equations cost."""
         if (best := self.ranking.best) is None:
@@ -106,16 +114,17 @@ class Study:
         values = np.tile(candidate.values, (len(self.ranking.series.rows) if separate else 1, 1))
         return self.ranking.add(candidate, rows, values, self.context.knowledge.separate or None)
 
-    def try_separate(self) -> bool:
-        """Give the best models constants for each experiment; say whether that scores better."""
+    def try_separate(self) -> None:
+        """Let the score decide whether the best models' constants differ between experiments."""
         ranking = self.ranking
-        if self.settings.constants is not None or len(ranking.series.rows) == 1:
-            return False
-        for entry in ranking.ranked[:SEPARATE_TRIALS]:
-            if not ranking.has_tried(entry.candidate, True) and not ranking.is_exact(entry.fit):
-                self.add(entry.candidate, entry.fit.path.rows, separate=True)
-        ranking.calibrate()
-        return ranking.best is not None and len(ranking.best.fit.values) > 1
+        if self.may_separate:
+            for entry in ranking.ranked[:SEPARATE_TRIALS]:
+                other = len(entry.fit.values) == 1
+                if not ranking.has_tried(entry.candidate, other) and not ranking.is_exact(
+                    entry.fit
+                ):
+                    self.add(entry.candidate, entry.fit.path.rows, other)
+            ranking.calibrate()
 
     def _allow(self, term: Term) -> Term | None:
         if all(judge.admits(term, self.context) for judge in self.team.evaluators.values()):

@@ -16,7 +16,7 @@ from dolq_engine.model.terms import Constant, Term
 
 # The prior odds against each kind of agreement, in nats.
 FLUX = 1.0
-DIFFERENCE = 1.5
+COINCIDENCE = 2.0
 SAME_FACTOR = 0.5
 SIMPLE_NUMBER = 2.0
 # Constants further apart than this share of their size are not considered.
@@ -37,7 +37,7 @@ def possible_ties(candidate: Candidate) -> Iterator[Tie]:
     values = candidate.values
     placed = [(term, at.start) for term, at in zip(candidate.terms, candidate.slots, strict=True)]
     pairs = [
-        (a, b, FLUX if first.shape == second.shape else DIFFERENCE)
+        (a, b, FLUX if first.shape == second.shape and values[a] * values[b] < 0 else COINCIDENCE)
         for (first, a), (second, b) in combinations(placed, 2)
         if first.shape == second.shape or _is_difference(first, second)
     ]

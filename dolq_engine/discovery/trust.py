@@ -1,14 +1,33 @@
 """The verdict on the best model, in a word and in a sentence."""
 
 from dolq_engine.discovery.ranking import Entry, Ranking
+from dolq_engine.fitting.prediction import Scores
+from dolq_engine.fitting.shooting import Fit
 from dolq_engine.model.answer import Verdict
 
 # Each constant needs this many measurements before the data can be said to determine a model.
 MEASUREMENTS_A_CONSTANT = 5
+# A simulation strays if it leaves this much more of a state's variance than the fit did.
+STRAY = 0.05
 
 
-def verdict(ranking: Ranking, best: Entry, rivals: int, searched: bool) -> tuple[Verdict, str]:
-    fit = best.fit
+def verdict(
+    ranking: Ranking, best: Entry, r2: Scores, rivals: int, searched: bool
+) -> tuple[Verdict, str]:
+    """`r2` is that of one unbroken simulation, which chaos parts from even the right model."""
+    word, sentence = _verdict(ranking, best.fit, rivals, searched)
+    errors = ranking.errors(best.fit)
+    strays = any(
+        1 - score > 2 * errors[state] + STRAY for state, score in r2.items() if score is not None
+    )
+    if word == "inadequate" or not strays:
+        return word, sentence
+    if not ranking.is_adequate(best.fit):
+        return "inadequate", "Do not rely on this model: simulated in one go, it leaves the data."
+    return word, f"{sentence} It is sensitive to its start, so a long simulation drifts off."
+
+
+def _verdict(ranking: Ranking, fit: Fit, rivals: int, searched: bool) -> tuple[Verdict, str]:
     subject = "nothing that was tried explains" if searched else "these equations do not explain"
     if not ranking.explains(fit):
         return "inadequate", f"Do not rely on this model: {subject} the data."

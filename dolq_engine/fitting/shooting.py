@@ -30,8 +30,8 @@ IMPATIENCE = 1.5
 # The integrator's error, as a share of what the fit leaves unexplained.
 TOLERANCE = 1e-4
 TOLERANCE_RANGE = (PRECISION / 300, 1e-6)
-# No step moves a state by more than this share of its spread.
-REACH = 1.0
+# No step moves a state by more than this share of its spread, nor the last by more than this.
+REACH, STILL = 1.0, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,14 +135,15 @@ class Shooting:
             change = self.count / 2 * max(gain, abs(fit.misfit - last)) / level
             # If the model is wrong or the data exact, the misfit's last digits mean nothing.
             usual = SETTLED if 0.3 < level < 3 and not drift else 0.02 * self.count
-            if change < max(usual, SETTLED * IMPATIENCE**number):
+            move = np.abs((fit.path.rows - rows) / self.spreads).max()
+            if change < max(usual, SETTLED * IMPATIENCE**number) and move < STILL:
                 return replace(fit, converged=True), False
             if hopeless(level) and (last < np.inf or hopeless(level / 2)):
                 return fit, False
             # Large residuals can make whole steps overshoot back and forth.
             pace = 0.5 if number > 2 and fit.misfit > last else pace
             last, before = fit.misfit, (rows, values)
-            stride = pace / max(1, np.abs((fit.path.rows - rows) / self.spreads).max() / REACH)
+            stride = pace / max(1, move / REACH)
             rows = rows + stride * (fit.path.rows - rows)
             values = values + stride * (fit.values - values)
         return fit, setbacks > 0

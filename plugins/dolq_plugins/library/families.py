@@ -15,7 +15,7 @@ import numpy as np
 from dolq_engine.api import Array, Constant, Context, Shape, Term, parse_equation
 from dolq_plugins.library.forcing import forcing
 
-CONSTANT = -0.3
+CONSTANT = 0.3
 DEGREES = {1: -0.5, 2: 0.2, 3: 2.6, 4: 5.0, 5: 5.0}
 # What it costs to multiply a form by a monomial of each degree.
 TIMES = {1: 1.0, 2: 2.5}
@@ -31,13 +31,12 @@ PLAIN = [
     ("{x}*abs({x})", 5.0, "crossing"),
     ("abs({x})", 7.5, "crossing"),
     ("sin({x})*cos({x})", 5.5, "angle"),
-    ("sin({x})**2", 7.0, "angle"),
     ("tan({x})", 8.0, "angle"),
     ("exp(-{x})", 5.5, "pure"),
     ("exp({x})", 7.0, "pure"),
     ("tanh({x})", 7.5, "pure"),
 ]
-COTANGENTS = [("cot({x})", 7.5, "angle")]
+MORE_WAVES = [("sin({x})**2", 6.5, "angle"), ("cot({x})", 7.5, "angle")]
 PLAIN_PAIRS = [("sin({x} - {y})", 5.5, "angle")]
 CURVED = [
     ("{x}/(k + {x})", 3.5, "positive"),
@@ -78,12 +77,12 @@ class Families:
         yield Term.of(Shape(), cost=CONSTANT)
         yield from self.monomials(DEGREES)
         reciprocals, waves = self._forms(RECIPROCALS, 1), self._forms(WAVES, 1)
-        cotangents = self._forms(COTANGENTS, 1)
-        forms = reciprocals + waves + cotangents + self._forms(PLAIN, 1)
+        more = self._forms(MORE_WAVES, 1)
+        forms = reciprocals + waves + more + self._forms(PLAIN, 1)
         yield from forms + self._forms(PLAIN_PAIRS, 2)
         yield from self.products(forms, self.monomials({1: TIMES[1]}))
         yield from self.products(self._forms(RECIPROCALS[:1], 1), self.monomials({2: TIMES[2]}))
-        seconds = (replace(t, cost=_cost(t) - TOGETHER) for t in waves + reciprocals + cotangents)
+        seconds = (replace(t, cost=_cost(t) - TOGETHER) for t in waves + reciprocals + more)
         yield from self.products(waves, seconds)
 
     def curved(self) -> list[Term]:
