@@ -38,8 +38,8 @@ def measure(system: System, settings: dict[str, object], record: Path) -> Counte
     data = examples.load(system.name)
     result = engine.play(engine.Job(data, configure(settings)), Registry(), record, engine.ignore)
     answer, use = result.answer, result.run.llm
-    if answer.failure:
-        raise SystemExit(answer.failure)
+    if answer.stopped in engine.CUT_SHORT:
+        raise SystemExit(answer.failure or answer.stopped)
     counts = Counter(
         true_terms=len(true_terms(system)), tokens=use.input_tokens + use.output_tokens
     )
