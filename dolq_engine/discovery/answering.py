@@ -40,7 +40,7 @@ def answer(study: Study, test: Dataset | None) -> Answer:
     fit, states = final.fit, final.candidate.states
     close = rivals(ranking, best)
     r2 = scores(series, pairs)
-    word, summary = verdict(ranking, final, r2, len(close), bool(study.skeleton.open))
+    word, summary = verdict(study, fit, r2, len(close))
     starts = [
         dict(zip(states, fit.path.rows[rows[0]].tolist(), strict=True)) for rows in series.rows
     ]

@@ -50,7 +50,7 @@ class Beam:
     def curved_additions(self, level: Sequence[Subset], count: int, worth: float) -> list[Subset]:
         """Each subset with each of its `count` best additions that have inner constants."""
         _, errors, logs = self._errors(level)
-        keys = worth * logs + self._costs[self._first]
+        keys = worth * logs + self._subsets.shape_costs[self._first]
         keys[:, ~self._subsets.curved[self._first]] = np.inf
         return [
             self._joined(subset, errors[row], group)

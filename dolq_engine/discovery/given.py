@@ -24,7 +24,7 @@ from dolq_engine.roles.events import Notice
 from dolq_engine.roles.team import Team
 
 STARTS = 12
-# No further start is tried once this many have ended at the best fit.
+# No further start is tried once this many have ended at the best fit, and it leaves only noise.
 AGREEING = 3
 
 
@@ -92,6 +92,6 @@ def _from_guesses(
         fits.sort(key=lambda fit: fit.misfit * (1 if fit.converged else 2))
         if sum(
             fit.converged and fit.misfit < 1.01 * fits[0].misfit for fit in fits
-        ) >= AGREEING and ranking.explains(fits[0]):
+        ) >= AGREEING and ranking.is_adequate(fits[0]):
             break
     return fits[0] if fits else None

@@ -24,9 +24,9 @@ CHEAPEST = 20
 # A curved term shows its worth only beside the right plain ones. It is tuned beside this many
 # cheap subsets of each size, and far more curved terms are tuned beside the very cheapest columns.
 BASES, ADDITIONS = 5, 3
-WIDE_BASES, WIDE_ADDITIONS = (1, 2, 3, 5), 50
-# Where a fit leaves more than this share of the signal, the seeds are as good as tuned values.
-PRECISE = 1e-5
+WIDE_BASES, WIDE_ADDITIONS = (1, 2, 3, 5), 60
+# Below this ratio of squared signal to noise, the seeds are as good as tuned values.
+PRECISE = 1e6
 
 
 def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Option]:
@@ -44,7 +44,7 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
             for level in by_size(bases):
                 trials += beam.curved_additions(level, ADDITIONS, LANES[0])
             target = subsets.regression.target
-            if wide and subsets.outcomes[trials[0]].error < PRECISE * target @ target:
+            if wide and target @ target > PRECISE:
                 for size in WIDE_BASES:
                     base = tuple(sorted(cheapest[:size]))
                     trials += beam.curved_additions([base], WIDE_ADDITIONS, LANES[1])

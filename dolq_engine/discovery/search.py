@@ -22,6 +22,8 @@ from dolq_engine.roles.team import Team
 # Second order is tried for at most this many states, and must cut the error by this factor.
 SECOND_ORDER_STATES = 2
 SECOND_ORDER_GAIN = 4.0
+# A state turns back if it travels this many times its range.
+TURNING = 1.3
 
 
 def search(
@@ -73,14 +75,18 @@ def _second_order(
 
 
 def _falls_short(study: Study) -> bool:
-    """A lone state that needs a clock to move as it does is a sign of a missing state, too."""
+    """A lone state cannot turn back by itself, so a clock may be standing in for its rate."""
     best, knowledge = study.ranking.best, study.context.knowledge
     # What the user knows was said of first-order equations.
     if best is None or study.settings.method == "rates" or knowledge != type(knowledge)():
         return False
-    states = len(best.candidate.states)
-    clocked = states == 1 and any(term.uses("t") for term in best.candidate.terms)
-    return states <= SECOND_ORDER_STATES and (clocked or not study.ranking.explains(best.fit))
+    ranking = study.ranking
+    if len(best.candidate.states) > SECOND_ORDER_STATES:
+        return False
+    paths = (ranking.smooth.rows[rows, 0] for rows in ranking.series.rows)
+    turns = any(np.abs(np.diff(path)).sum() > TURNING * np.ptp(path) for path in paths)
+    clocked = len(best.candidate.states) == 1 and any(t.uses("t") for t in best.candidate.terms)
+    return (clocked and turns) or not ranking.explains(best.fit)
 
 
 def _is_clearly_better(second: Study, first: Study) -> bool:

@@ -25,9 +25,9 @@ from dolq_engine.roles.team import Team
 # The user thought of these terms, which makes them about as likely as a product of two states.
 SUGGESTED_COST = 3.0
 SEPARATE_TRIALS = 2
-# An equation is simple if its shapes cost less than this, in nats, and a term is plainly needed if
-# without it the error grows by this factor.
-SIMPLE = 20.0
+# An equation is simple if its shapes cost less than this many nats and this many choices of a
+# variable. A term is plainly needed if without it the error grows by this factor.
+SIMPLE, SIMPLE_CHOICES = 10.0, 4
 NEEDED = 1e6
 
 
@@ -84,20 +84,23 @@ class Study:
             and not self.separate
         )
 
-    @property
-    def dearest_equation(self) -> float:
-        """The most that the shapes of one of the best model's equations cost."""
-        if (best := self.ranking.best) is None:
-            return math.inf
-        return max(
-            self.ranking.prior.structure(best.candidate.equation(s)) for s in self.skeleton.states
+    def intricacy(self, candidate: Candidate) -> float:
+        """What the shapes of the dearest equation cost, as a multiple of what counts as simple."""
+        simple = SIMPLE + SIMPLE_CHOICES * math.log(len(self.context.data.variables) - 1)
+        return (
+            max(self.ranking.prior.structure(candidate.equation(s)) for s in candidate.states)
+            / simple
         )
 
     @property
     def is_settled(self) -> bool:
         """Whether a simple model fits to the last digit, which no further term could better."""
         best = self.ranking.best
-        if best is None or not self.ranking.is_exact(best.fit) or self.dearest_equation > SIMPLE:
+        if (
+            best is None
+            or not self.ranking.is_exact(best.fit)
+            or self.intricacy(best.candidate) > 1
+        ):
             return not self.skeleton.open
         return min(self.ranking.scored(best).impacts.values(), default=math.inf) > NEEDED
 

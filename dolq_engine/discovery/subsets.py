@@ -81,6 +81,10 @@ class Subsets:
         return np.asarray((self._costs + CONSTANT_COST * self._constants)[self.owners])
 
     @property
+    def shape_costs(self) -> Array:
+        return np.asarray(self._costs[self.owners])
+
+    @property
     def curved(self) -> Mask:
         """Whether each column has inner constants."""
         return np.asarray(self._constants[self.owners] > 1)

@@ -11,8 +11,8 @@ from dolq_engine.roles.context import Context
 
 TRIALS = 1500
 TRIAL_ROWS = 60
-# A term is guessed to turn its state over between this many times during the experiment.
-TURNOVERS = (0.3, 100.0)
+# A term is guessed to turn its state over between this many times an experiment and once a row.
+TURNOVERS = 0.3
 # People write their constants positive, so few guesses are negative.
 NEGATIVE = 0.05
 
@@ -41,7 +41,12 @@ def guesses(
     )
     errors = ((paths - smooth[rows]) / smooth[rows].std(0))[..., ~hidden]
     found = []
-    for trial in np.argsort(np.mean(errors**2, axis=(1, 2)))[:count]:
+    losses = np.mean(errors**2, axis=(1, 2))
+    # The best trials tend to lie in one valley, so one is taken from each size of hidden state.
+    good = np.argsort(losses)[: TRIALS // 10]
+    good = good[np.argsort(np.log(np.abs(paths[good][..., hidden]).max(1)).sum(1), kind="stable")]
+    picks = [group[np.argsort(losses[group])[0]] for group in np.array_split(good, count)]
+    for trial in sorted(picks, key=lambda trial: losses[trial]):
         model, states = candidate.with_values(values[trial]), smooth.copy()
         for own in series.rows:
             start = np.where(hidden, starts[trial], smooth[own[0]])
@@ -76,7 +81,9 @@ def _plausible(
     )
     # Half the trials expect constants as large as the states: levels, capacities and the like.
     logs[::2, :count] += middle
-    low, high = np.log(np.array(TURNOVERS) / np.ptp(series.times[series.rows[0]]))
+    low, high = np.log(
+        np.array([TURNOVERS, len(series.rows[0])]) / np.ptp(series.times[series.rows[0]])
+    )
     wanted = rng.uniform(low, high, (TRIALS, len(candidate.terms)))
     signs = np.where((rng.random((TRIALS, count)) < NEGATIVE) | (parameters.upper <= 0), -1, 1)
 

@@ -135,7 +135,10 @@ class Shooting:
             change = self.count / 2 * max(gain, abs(fit.misfit - last)) / level
             # If the model is wrong or the data exact, the misfit's last digits mean nothing.
             usual = SETTLED if 0.3 < level < 3 and not drift else 0.02 * self.count
-            move = np.abs((fit.path.rows - rows) / self.spreads).max()
+            scales = np.where(
+                self.series.is_measured, self.spreads, np.abs(rows).max(0) + self.spreads
+            )
+            move = np.abs((fit.path.rows - rows) / scales).max()
             if change < max(usual, SETTLED * IMPATIENCE**number) and move < STILL:
                 return replace(fit, converged=True), False
             if hopeless(level) and (last < np.inf or hopeless(level / 2)):
