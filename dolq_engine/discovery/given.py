@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.discovery.answering import answer
 from dolq_engine.discovery.forms import WeakForm
@@ -26,6 +27,8 @@ from dolq_engine.roles.team import Team
 STARTS = 12
 # No further start is tried once this many have ended at the best fit, and it leaves only noise.
 AGREEING = 3
+# Optima often differ in the size of the unmeasured states, so the best is retried at other sizes.
+RESIZINGS = (4, 16, 1 / 4, 1 / 16)
 
 
 def fit_given(
@@ -83,15 +86,19 @@ def _from_guesses(
 ) -> Fit | None:
     series, usual = ranking.series, ranking.shooting
     fits = [best] if best else []
+
+    def attempt(start: Candidate, rows: Array) -> None:
+        # Each start gives the unmeasured states another size.
+        path = Path(rows, ranking.smooth.nodes)
+        shooting = Shooting(series, usual.noise, path, usual.optimizer, context)
+        fits.extend(filter(None, [shooting.fit(start, rows)]))
+        fits.sort(key=lambda fit: (not fit.converged, fit.misfit))
+
     for start, rows in guesses(candidate, series, ranking.smooth.rows, context, STARTS):
-        # Each guess gives the unmeasured states another size.
-        shooting = Shooting(
-            series, usual.noise, Path(rows, ranking.smooth.nodes), usual.optimizer, context
-        )
-        fits += filter(None, [shooting.fit(start, rows)])
-        fits.sort(key=lambda fit: fit.misfit * (1 if fit.converged else 2))
-        if sum(
-            fit.converged and fit.misfit < 1.01 * fits[0].misfit for fit in fits
-        ) >= AGREEING and ranking.is_adequate(fits[0]):
-            break
+        attempt(start, rows)
+        agreeing = sum(fit.converged and fit.misfit < 1.01 * fits[0].misfit for fit in fits)
+        if agreeing >= AGREEING and ranking.is_adequate(fits[0]):
+            return fits[0]
+    for factor in RESIZINGS if fits else ():
+        attempt(fits[0].candidate, fits[0].path.rows * np.where(series.is_measured, 1, factor))
     return fits[0] if fits else None

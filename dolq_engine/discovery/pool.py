@@ -12,7 +12,9 @@ from dolq_engine.model.terms import Constant, Term
 # What a shape costs, in nats, if its proposer names no cost.
 BASE_COST = 3.0
 COST_OF_A_PART = 0.8
-REMEMBERED_VALUES = 12
+# How many sets of inner constants are kept for a shape.
+PROPOSED_VALUES = 12
+TUNED_VALUES = 4
 
 
 class Pool:
@@ -49,11 +51,11 @@ class Pool:
             if known.cost is None and term.cost is not None:
                 known = replace(known, cost=term.cost)
             self._terms[term.shape] = known
-            _keep(self._proposed, term)
+            _keep(self._proposed, term, PROPOSED_VALUES)
 
     def remember(self, term: Term) -> None:
         """Keep values of the inner constants that have served well."""
-        _keep(self._tuned, term)
+        _keep(self._tuned, term, TUNED_VALUES)
 
     def proposed(self, shape: Shape) -> list[tuple[float, ...]]:
         return self._proposed.get(shape, [])
@@ -88,7 +90,7 @@ class Pool:
         )
 
 
-def _keep(store: dict[Shape, list[tuple[float, ...]]], term: Term) -> None:
+def _keep(store: dict[Shape, list[tuple[float, ...]]], term: Term, most: int) -> None:
     if term.inner and all(map(math.isfinite, term.inner)):
         others = (
             values
@@ -97,4 +99,4 @@ def _keep(store: dict[Shape, list[tuple[float, ...]]], term: Term) -> None:
                 math.isclose(a, b, rel_tol=1e-3) for a, b in zip(values, term.inner, strict=True)
             )
         )
-        store[term.shape] = [term.inner, *others][:REMEMBERED_VALUES]
+        store[term.shape] = [term.inner, *others][:most]

@@ -21,6 +21,8 @@ Inner = tuple[float, ...]
 RIDGE = 1e-11
 # Roughly what a constant costs, in nats, before it is fitted.
 CONSTANT_COST = 2.0
+# Each further inner constant is less sharply determined, and so costs this many nats less.
+INNER_DISCOUNT = 2.0
 # The nats that a thrifty choice pays for a factor of e in the squared error.
 THRIFT = 7.0
 
@@ -145,7 +147,8 @@ class Subsets:
             values = solved / norms
             signal = SIZE_SPREAD * solved * np.einsum("bkk->bk", triangles[:, :-1, :-1])
             occam = np.log1p(signal**2 * (count / errors)[:, None]) / 2
-            each = occam + (self._constants[owners] - 1) * np.maximum(occam - 1, 0.5)
+            inner, least = self._constants[owners] - 1, occam.min(1, keepdims=True, initial=np.inf)
+            each = occam + inner * np.maximum(least - INNER_DISCOUNT * (inner + 1) / 2, 0.5)
             each += self._costs[owners] + self._leaks[owners] * (values * sums < 0)
             low, high = self._limits[owners].transpose(2, 0, 1)
             each[(values < low) | (values > high)] = np.inf

@@ -131,7 +131,7 @@ class TrajectorySearch:
                 regression, columns, self._pool, ranking.prior, beside, {t.shape for t in given}
             )
             options.append(screen(subsets, [t for t in model if t.state == state], not around))
-            for term in (term for option in options[-1][3::-1] for term in option.terms):
+            for term in (term for option in options[-1][::-1] for term in option.terms):
                 self._pool.remember(term)
         chosen = finalists(
             options,

@@ -39,7 +39,9 @@ def tune(subsets: Subsets, trials: Sequence[Subset]) -> list[Subset]:
         errors[won], hopes[won] = error[better], hope[better]
         steps[lost], hopes[lost] = steps[lost] / 4, np.sqrt(hopes[lost] * errors[lost])
         active = active[hopes[active] + floor < 0.995 * (errors[active] + floor)]
-        active = active[np.argsort(WORTH * np.log(hopes[active] + floor) + handicaps[active])]
+        # A trial that is falling fast will likely fall as far again.
+        outlook = hopes[active] ** 2 / errors[active] + floor
+        active = active[np.argsort(WORTH * np.log(outlook) + handicaps[active])]
         active = active[: max(int(SURVIVAL * len(active)), SURVIVORS)]
         if not active.size:
             break
