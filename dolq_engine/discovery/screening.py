@@ -39,8 +39,9 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
         bases = _grow(subsets, beam, _prune(subsets, cheapest))
         _improve(subsets, beam, [start, *reductions([start])])
         if subsets.curved.any():
-            bases += [start, *reductions([start, *subsets.best(2)])]
-            trials = subsets.best(SHORTLIST)
+            fewer = reductions([start, *subsets.best(2)])
+            bases += [start, *fewer]
+            trials = subsets.best(SHORTLIST) + fewer
             for level in by_size(bases):
                 trials += beam.curved_additions(level, ADDITIONS, LANES[0])
             target = subsets.regression.target
@@ -114,7 +115,7 @@ def _refine(subsets: Subsets, trials: list[Subset]) -> None:
         mirrored = [k for k in sorted(leading) if len(subsets.inner[k]) > 1]
         subsets.add([(subsets.owners[k], tuple(-x for x in subsets.inner[k])) for k in mirrored])
         _improve(subsets, Beam(subsets), [*tuned[:8], *reductions(tuned[:8]), *pruned])
-        trials = subsets.best(SHORTLIST)
+        trials = subsets.best(SHORTLIST) + reductions(subsets.best(2))
         if subsets.outcomes[trials[0]].score > before - 2:
             return
 
