@@ -22,6 +22,8 @@ FAMILIAR = 2.0
 LEAK = 1.0
 # The standard deviation of the logarithm of a term's size, below its equation's largest.
 SIZE_SPREAD = 1.6
+# An inner constant's prior spans this many times the change that would remake its shape.
+INNER_SPREAD = 3.0
 # Large terms that nearly cancel cost this much for each factor of e.
 CANCELLATION = 0.4
 

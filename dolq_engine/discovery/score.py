@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices, triangle_of
-from dolq_engine.discovery.prior import SIZE_SPREAD, Prior, size_cost
+from dolq_engine.discovery.prior import INNER_SPREAD, SIZE_SPREAD, Prior, size_cost
 from dolq_engine.discovery.ties import Tie, accept_ties, possible_ties
 from dolq_engine.fitting.shooting import Fit
 
-# An inner constant's prior spans this many times the change that would remake its shape.
-INNER_SPREAD = 3.0
 # A fit that has not settled on a trajectory is better than its model deserves.
 UNSETTLED = 8.0
 

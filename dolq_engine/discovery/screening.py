@@ -8,7 +8,7 @@ import numpy as np
 from dolq_engine.discovery.beam import LANES, Beam
 from dolq_engine.discovery.prior import families
 from dolq_engine.discovery.subsets import THRIFT, Option, Subset, Subsets, by_size, reductions
-from dolq_engine.discovery.tuning import tune
+from dolq_engine.discovery.tuning import settle, tune
 from dolq_engine.model.terms import Term
 
 MAX_TERMS = 9
@@ -50,6 +50,8 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
                     base = tuple(sorted(cheapest[:size]))
                     trials += beam.curved_additions([base], WIDE_ADDITIONS, LANES[1])
             _refine(subsets, trials)
+            for _ in range(2):
+                settle(subsets, [start, *subsets.best(3 * SHORTLIST)])
     return [
         subsets.option(subset) for subset in dict.fromkeys([start, *_shortlist(subsets, start)])
     ]

@@ -21,7 +21,7 @@ Inner = tuple[float, ...]
 RIDGE = 1e-11
 # Roughly what a constant costs, in nats, before it is fitted.
 CONSTANT_COST = 2.0
-# Each further inner constant is less sharply determined, and so costs this many nats less.
+# Beside each further constant an inner one is less sharply determined, and so costs less.
 INNER_DISCOUNT = 2.0
 # The nats that a thrifty choice pays for a factor of e in the squared error.
 THRIFT = 7.0
@@ -41,9 +41,12 @@ class Option:
 
 
 class Outcome(NamedTuple):
+    """`guessed` is the part of the score that is only a guess at the inner constants' cost."""
+
     score: float
     error: float
     coefficients: Array
+    guessed: float
 
 
 class Subsets:
@@ -103,7 +106,7 @@ class Subsets:
         return self._source.bounded(term)
 
     def option(self, subset: Subset) -> Option:
-        score, error, coefficients = self.outcomes[subset]
+        score, error, coefficients, _ = self.outcomes[subset]
         pairs = zip(subset, coefficients, strict=True)
         terms = tuple(self.term(k).with_values((value, *self.inner[k])) for k, value in pairs)
         cost = float(self._costs[self.owners[list(subset)]].sum())
@@ -145,16 +148,21 @@ class Subsets:
             errors = triangles[:, -1, -1] ** 2 + floor
             norms, sizes, sums = self._facts[members].transpose(2, 0, 1)
             values = solved / norms
-            signal = SIZE_SPREAD * solved * np.einsum("bkk->bk", triangles[:, :-1, :-1])
-            occam = np.log1p(signal**2 * (count / errors)[:, None]) / 2
-            inner, least = self._constants[owners] - 1, occam.min(1, keepdims=True, initial=np.inf)
-            each = occam + inner * np.maximum(least - INNER_DISCOUNT * (inner + 1) / 2, 0.5)
+            sharpness = np.abs(solved) * np.sqrt(count / errors)[:, None]
+            pivots, inner = (
+                np.einsum("bkk->bk", triangles[:, :-1, :-1]),
+                self._constants[owners] - 1,
+            )
+            each = np.log1p((SIZE_SPREAD * sharpness * pivots) ** 2) / 2
+            guess = np.log1p(sharpness) - INNER_DISCOUNT * (inner + members.shape[1]) / 2
+            guessed = inner * np.maximum(guess, 0.5)
+            each += guessed
             each += self._costs[owners] + self._leaks[owners] * (values * sums < 0)
             low, high = self._limits[owners].transpose(2, 0, 1)
             each[(values < low) | (values > high)] = np.inf
             scores = count / 2 * np.log(errors) + size_cost(np.abs(values) * sizes, rate)
             scores = np.fmin(scores + each.sum(1), np.inf)
-            found = map(Outcome, scores.tolist(), errors.tolist(), values)
+            found = map(Outcome, scores.tolist(), errors.tolist(), values, guessed.sum(1).tolist())
             self.outcomes.update(zip(level, found, strict=True))
 
     def triangles(self, members: Indices) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices, triangle_of
+from dolq_engine.discovery.prior import INNER_SPREAD
 from dolq_engine.discovery.subsets import RIDGE, Subset, Subsets
 from dolq_engine.fitting.problems import shape_slopes
 
@@ -47,6 +48,21 @@ def tune(subsets: Subsets, trials: Sequence[Subset]) -> list[Subset]:
             break
     kept = np.argsort(WORTH * np.log(errors + floor) + handicaps)[:KEPT]
     return batch.results(kept[np.isfinite(errors[kept])], best)
+
+
+def settle(subsets: Subsets, chosen: Sequence[Subset]) -> None:
+    """Replace the guessed cost of these subsets' inner constants by the one their slopes give."""
+    chosen = [subset for subset in dict.fromkeys(chosen) if subsets.outcomes[subset].guessed]
+    if not chosen:
+        return
+    batch = _Batch(subsets, chosen)
+    triangle, _, linear = batch.factorise(np.arange(len(chosen)), batch.start)
+    pivots = np.einsum("bkk->bk", triangle)[:, batch.width : -1]
+    signals = INNER_SPREAD * pivots * np.take_along_axis(linear, batch.holder, axis=1)
+    for subset, signal in zip(chosen, signals, strict=True):
+        old = subsets.outcomes[subset]
+        cost = np.log1p(signal**2 * subsets.regression.count / old.error).sum() / 2
+        subsets.outcomes[subset] = old._replace(score=old.score - old.guessed + cost, guessed=0.0)
 
 
 def _handicaps(subsets: Subsets, trials: Sequence[Subset]) -> Array:
@@ -95,14 +111,20 @@ class _Batch:
             self.upper[rows, slots] = [[constant.high] for constant in term.constants[1:]]
             self.places.append((term.shape, rows, place, slots))
 
-    def evaluate(self, active: Indices, inner: Array) -> tuple[Array, Array, Array]:
-        """Each active trial's squared error, that hoped for after a Gauss-Newton step, the step."""
+    def factorise(self, active: Indices, inner: Array) -> tuple[Array, Array, Array]:
+        """The active trials' QR factors, their columns' lengths and their terms' coefficients."""
         table, norms = self._table(active, inner)
         broken = ~np.isfinite(norms).all(1)
         table[broken] = self.table[active[broken]]
         triangle, plain = triangle_of(table.transpose(0, 2, 1)), slice(self.width)
-        solution = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
         linear = np.linalg.solve(triangle[:, plain, plain], triangle[:, plain, -1:])[..., 0]
+        return triangle, norms, linear
+
+    def evaluate(self, active: Indices, inner: Array) -> tuple[Array, Array, Array]:
+        """Each active trial's squared error, that hoped for after a Gauss-Newton step, the step."""
+        triangle, norms, linear = self.factorise(active, inner)
+        broken = ~np.isfinite(norms).all(1)
+        solution = np.linalg.solve(triangle[:, :-1, :-1], triangle[:, :-1, -1:])[..., 0]
         each, holder = np.arange(len(active))[:, None], self.holder[active]
         change = np.nan_to_num(solution[:, self.width :] / linear[each, holder])
         share = TRUST / np.maximum(np.abs(change).max(1), TRUST)
