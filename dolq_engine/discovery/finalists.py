@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
-from dolq_engine.discovery.prior import Prior, families
+from dolq_engine.discovery.prior import Prior, families, role
 from dolq_engine.discovery.subsets import THRIFT, Option
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
@@ -66,12 +66,18 @@ def finalists(
 def _themes(
     options: Sequence[Sequence[Option]], best: System, promise: Callable[[System], float]
 ) -> Iterable[System]:
-    """For each family, and each shape that `best` lacks: the best equations that have it."""
+    """For each family, and each shape or role that `best` lacks: the best equations that have it."""
     themed: dict[str, dict[int, Option]] = {}
     for k, own in enumerate(options):
         for option in sorted(own, key=lambda option: promise((option,))):
             shapes = {term.shape for term in option.terms}
-            names = {shape.key for shape in shapes - {term.shape for term in best[k].terms}}
+            fresh = shapes - {term.shape for term in best[k].terms}
+            names = {
+                n
+                for t in option.terms
+                if t.shape in fresh
+                for n in (t.shape.key, role(t.state, t.shape))
+            }
             for name in sorted(names.union(*map(families, shapes))):
                 themed.setdefault(name, {}).setdefault(k, option)
     for found in themed.values():

@@ -1,6 +1,8 @@
 """What a system costs before any data are seen, in nats."""
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+import re
+from collections.abc import Collection, Iterable, Sequence, Set
 from functools import lru_cache
 
 import numpy as np
@@ -10,12 +12,15 @@ from dolq_engine.arrays import Array
 from dolq_engine.discovery.pool import Pool
 from dolq_engine.model.functions import symbol
 from dolq_engine.model.shapes import Factor, Shape
+from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
 
 # A state's rate usually depends on that state.
 FOREIGN = 0.9
 # What leaves one state often enters another, so a shape is cheap the second time.
 REPEATED = 1.0
+# Like parts obey like equations, so a shape is cheap too if another state has its image.
+MIRRORED = 1.5
 # One saturation or sine in a system makes another likelier.
 FAMILIAR = 2.0
 # A loss that goes on when a positive state is zero would drive it negative.
@@ -29,34 +34,32 @@ CANCELLATION = 0.4
 
 
 class Prior:
-    """`positive` names the states that never go below zero; `given` shapes cost nothing."""
+    """`positive` names the states that never go below zero; the `known` terms cost nothing."""
 
-    def __init__(self, pool: Pool, positive: Collection[str], given: Iterable[Term] = ()) -> None:
+    def __init__(self, pool: Pool, positive: Collection[str], known: Candidate) -> None:
         self._pool, self._positive = pool, positive
-        self._given = {(term.state, term.shape) for term in given}
+        self._given = {(term.state, term.shape) for term in known.terms}
+        self._choice = math.log(max(len(known.states) - 1, 1))
 
-    def costs(self, state: str, shapes: Iterable[Shape], beside: Collection[Shape]) -> list[float]:
-        """The cost of each shape in `state`'s equation, in a system that has those `beside`."""
-        familiar = {family for shape in beside for family in families(shape)}
-        return [self._cost(state, shape, beside, familiar) for shape in shapes]
+    def costs(self, state: str, shapes: Iterable[Shape], beside: Iterable[Term]) -> list[float]:
+        """The cost of each shape in `state`'s equation, in a system with the terms `beside`."""
+        seen = {mark for term in beside for mark in _marks(term.state, term.shape)}
+        return [self._cost(state, shape, seen) for shape in shapes]
 
     def structure(self, terms: Iterable[Term]) -> float:
-        total, earlier, familiar = 0.0, set[Shape](), set[str]()
+        total, seen = 0.0, set[object]()
         for term in sorted(terms, key=lambda term: self._pool.cost(term.shape)):
             if (term.state, term.shape) not in self._given:
-                total += self._cost(term.state, term.shape, earlier, familiar)
-            earlier.add(term.shape)
-            familiar |= families(term.shape)
+                total += self._cost(term.state, term.shape, seen)
+            seen.update(_marks(term.state, term.shape))
         return total
 
-    def _cost(
-        self, state: str, shape: Shape, beside: Collection[Shape], familiar: set[str]
-    ) -> float:
-        cost = self._pool.cost(shape)
-        if shape in beside:
+    def _cost(self, state: str, shape: Shape, seen: Set[object]) -> float:
+        cost = self._pool.cost(shape) - FAMILIAR * len(families(shape) & seen)
+        if shape in seen:
             cost = min(cost, REPEATED)
-        elif familiar:
-            cost -= FAMILIAR * len(familiar & families(shape))
+        elif (role(state, shape),) in seen:
+            cost = min(cost, MIRRORED + self._choice * len(shape.variables - {state}))
         return cost + FOREIGN * (state not in shape.variables)
 
     def leaks(self, state: str, shapes: Sequence[Shape]) -> Array:
@@ -71,6 +74,21 @@ def size_cost(sizes: Array, rate: Array | float) -> Array:
     largest = logs.max(-1, initial=-700)
     small = (((largest[..., None] - logs) / SIZE_SPREAD) ** 2).sum(-1) / 2
     return np.asarray(small + CANCELLATION * np.maximum(largest - np.log(rate + 1e-300), 0))
+
+
+def _marks(state: str, shape: Shape) -> tuple[object, ...]:
+    """What a term makes cheaper: its shape, its role in other equations, its families."""
+    return (shape, (role(state, shape),), *families(shape))
+
+
+@lru_cache(maxsize=200_000)
+def role(state: str, shape: Shape) -> str:
+    """The shape as `state` sees it, so that `x*y**2` for `x` equals `y*x**2` for `y`."""
+
+    def mask(word: re.Match[str]) -> str:
+        return "@" if word[0] == state else "#" if word[0] in shape.variables else word[0]
+
+    return " ".join(sorted(re.sub(r"\w+", mask, factor.text) for factor in shape.factors))
 
 
 @lru_cache(maxsize=50_000)

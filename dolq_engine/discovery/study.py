@@ -59,7 +59,7 @@ class Study:
                 raise InputError(
                     f"[knowledge] calls {name} positive, but its values are mostly negative."
                 )
-        prior = Prior(self.pool, positive | set(knowledge.positive), self.skeleton.known.terms)
+        prior = Prior(self.pool, positive | set(knowledge.positive), self.skeleton.known)
         equal = settings.noise == "equal"
         self.ranking = Ranking(series, prior, team.optimizer, context, equal, self.ledger.shift)
         if series.left_out and started is None:

@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
 class Subsets:
     """Column `k` is shape `owners[k]` with the constants `inner[k]`, weighed and of length 1.
 
-    `beside` are the shapes that the other equations use; `taken` are barred from this one.
+    `beside` are the other equations' terms; the shapes `taken` are barred from this one.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Subsets:
         columns: Columns,
         pool: Pool,
         prior: Prior,
-        beside: Collection[Shape],
+        beside: Collection[Term],
         taken: Collection[Shape],
     ) -> None:
         state, shapes = regression.state, columns.shapes

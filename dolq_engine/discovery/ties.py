@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from dolq_engine.arrays import Array
-from dolq_engine.discovery.prior import family
+from dolq_engine.discovery.prior import family, role
 from dolq_engine.model.shapes import SLOTS, Factor
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
@@ -39,7 +39,9 @@ def possible_ties(candidate: Candidate) -> Iterator[Tie]:
     pairs = [
         (a, b, FLUX if first.shape == second.shape and values[a] * values[b] < 0 else COINCIDENCE)
         for (first, a), (second, b) in combinations(placed, 2)
-        if first.shape == second.shape or _is_difference(first, second)
+        if first.shape == second.shape
+        or _is_difference(first, second)
+        or _are_images(first, second)
     ]
     factors = [
         (factor, slots)
@@ -109,6 +111,11 @@ def tied(candidate: Candidate, ties: list[Tie]) -> Candidate:
     return Candidate(
         candidate.states, tuple(replace(t, constants=tuple(constants[at])) for t, at in pairs)
     )
+
+
+def _are_images(first: Term, second: Term) -> bool:
+    same = role(first.state, first.shape) == role(second.state, second.shape)
+    return same and first.state != second.state and first.coefficient * second.coefficient > 0
 
 
 def _is_difference(first: Term, second: Term) -> bool:

@@ -125,7 +125,7 @@ class TrajectorySearch:
         mixed, options = blends(columns.values, costs[columns.owners]), []
         for state in self._skeleton.open:
             given = [term for term in known if term.state == state]
-            beside = {t.shape for t in best.candidate.terms if t.state != state} if best else set()
+            beside = [t for t in best.candidate.terms if t.state != state] if best else []
             regression = form.regression(state, given, mixed, experiment)
             subsets = Subsets(
                 regression, columns, self._pool, ranking.prior, beside, {t.shape for t in given}
