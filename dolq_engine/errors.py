@@ -16,6 +16,10 @@ class ParseError(InputError):
     """Text is outside the term language."""
 
 
+class NoModel(DolqError):
+    """No candidate could be integrated over the data."""
+
+
 class LLMError(DolqError):
     """The LLM cannot be reached or used."""
 

@@ -11,7 +11,7 @@ from dolq_engine.discovery.rivals import distinct, next_experiment, rivals
 from dolq_engine.discovery.study import Study
 from dolq_engine.discovery.ties import tied
 from dolq_engine.discovery.trust import verdict
-from dolq_engine.errors import DolqError
+from dolq_engine.errors import NoModel
 from dolq_engine.fitting.noise import noise_from_residuals
 from dolq_engine.fitting.prediction import forecast, predict, scores, simulations
 from dolq_engine.model.answer import (
@@ -116,7 +116,7 @@ def _simulable(study: Study) -> tuple[Entry, Entry, list[tuple[Array, Array]]]:
             pairs = simulations(ranking.series, version.fit, study.context.integrator)
             if all(np.isfinite(simulated).all() for _, simulated in pairs):
                 return entry, version, pairs
-    raise DolqError(
+    raise NoModel(
         "No model could be integrated over the data. Check the equations and their constants."
     )
 

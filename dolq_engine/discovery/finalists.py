@@ -60,13 +60,16 @@ def finalists(
     thrifty = each(lambda o: promise((o,)) - max(o.worth - THRIFT, 0) * math.log(o.error))
     closest = each(lambda option: option.error)
     far_closer = any(a.error < b.error / 2 for a, b in zip(closest, best, strict=True))
-    return chosen + new([thrifty] * (not around_model) + [closest] * far_closer, math.inf, 2)
+    plainest = each(lambda o: prior.structure(o.terms) if o.exact else math.inf)
+    others = [thrifty] * (not around_model) + [closest] * far_closer
+    others += [plainest] * all(option.exact for option in plainest)
+    return chosen + new(others, math.inf, len(others))
 
 
 def _themes(
     options: Sequence[Sequence[Option]], best: System, promise: Callable[[System], float]
 ) -> Iterable[System]:
-    """For each family, and each shape or role that `best` lacks: the best equations that have it."""
+    """For each family, and each shape or role that `best` lacks: the best equations with it."""
     themed: dict[str, dict[int, Option]] = {}
     for k, own in enumerate(options):
         for option in sorted(own, key=lambda option: promise((option,))):

@@ -49,7 +49,8 @@ def fit_given(
         if ranking.series.is_measured.all():
             started = WeakForm(ranking).fit(candidate, candidate.states)
             best = ranking.shooting.fit(started, ranking.smooth.rows)
-        if best is None or not (best.converged and ranking.explains(best)):
+        free = not (ranking.series.is_measured.all() and candidate == candidate.frozen())
+        if free and (best is None or not (best.converged and ranking.explains(best))):
             best = _from_guesses(candidate, ranking, context, best)
         if best is not None:
             ranking.adopt(best.path)

@@ -10,6 +10,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.discovery.prior import Prior
 from dolq_engine.discovery.score import Score, score
 from dolq_engine.fitting.noise import (
+    EXACT,
     Noise,
     independent_share,
     noise_from_differences,
@@ -175,7 +176,7 @@ class Ranking:
         return errors
 
     def is_exact(self, fit: Fit) -> bool:
-        return fit.converged and fit.misfit < 30 * self.shooting.floor
+        return fit.converged and fit.misfit < EXACT * self.shooting.floor
 
     def is_adequate(self, fit: Fit) -> bool:
         """Whether what the fit leaves is noise, or too small to matter."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.discovery.study import Study
+from dolq_engine.errors import InputError
 from dolq_engine.fitting.parameters import Parameters
 from dolq_engine.fitting.problems import RateProblem
 from dolq_engine.model.parsing import parse_terms
@@ -29,6 +30,10 @@ class RateSearch:
     def __init__(self, study: Study) -> None:
         self._study, data = study, study.context.data
         self._states = data.state_names
+        if study.derivatives or study.skeleton.known.terms:
+            raise InputError(
+                'The paper\'s method (method = "rates") takes neither --order 2 nor known terms.'
+            )
         rates = np.vstack([np.gradient(e.states, e.times, axis=0) for e in data.experiments])
         complete = np.isfinite(rates).all(1) & np.isfinite(
             np.vstack([e.states for e in data.experiments])

@@ -24,7 +24,7 @@ class Regression:
     """A rate `f` at the `points` leaves the squared error `|f @ weights - target|²`.
 
     `count` is the effective number of measurements, `floor` the error that counts as none, and
-    `rate` the typical size of the rate.
+    `rate` the typical size of the rate. An equation with more constants than `room` fits anything.
     """
 
     state: str
@@ -34,6 +34,7 @@ class Regression:
     count: float
     floor: float
     rate: float
+    room: int
 
 
 def blends(columns: Array, costs: Array) -> Array:
@@ -73,7 +74,9 @@ class Linearized:
         directions = np.zeros((len(rows), basis.shape[1]))
         directions[rows] = basis
         weights, share = self.linear.weights(state, directions), float(hops.mean())
+        index = others.states.index(state)
+        room = int(series.seen[:, series.derivatives.get(index, index)].sum() * share) - 2
         count = max(self.count * share, min(self.count, series.seen.sum() * share, FEWEST))
         return Regression(
-            state, self.points, weights, target @ directions, count, self.floor * share, size
+            state, self.points, weights, target @ directions, count, self.floor * share, size, room
         )

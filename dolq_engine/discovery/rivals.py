@@ -32,17 +32,19 @@ def distinct(ranking: Ranking, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def rivals(ranking: Ranking, best: Entry) -> list[Entry]:
-    """Ties are left out of the comparison: they are evidence only if the units are natural."""
+    """Close scores make rivals, with or without ties, which are evidence only in natural units.
 
-    def plain(entry: Entry) -> float:
-        return ranking.total(entry) + entry.score.refund
+    So does another exact fit with shapes as plain: extra constants then prove nothing, because
+    along one trajectory the states are functions of each other.
+    """
 
-    close = [
-        e
-        for e in ranking.ranked
-        if e is not best
-        and min(plain(e) - plain(best), ranking.total(e) - ranking.total(best)) < MARGIN
-    ]
+    def is_close(entry: Entry) -> bool:
+        gap = ranking.total(entry) - ranking.total(best)
+        if min(gap, gap + entry.score.refund - best.score.refund) < MARGIN:
+            return True
+        return ranking.is_exact(entry.fit) and entry.score.structure < best.score.structure + MARGIN
+
+    close = [entry for entry in ranking.ranked if entry is not best and is_close(entry)]
     return distinct(ranking, [best, *close])[1 : 1 + MOST]
 
 

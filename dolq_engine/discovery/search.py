@@ -1,6 +1,7 @@
 """A whole search: the loop at first order, at second order if need be, and then the answer."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from dolq_engine.discovery.loop import Loop
 from dolq_engine.discovery.ranking import Entry
 from dolq_engine.discovery.settings import SearchSettings
 from dolq_engine.discovery.study import Study
+from dolq_engine.errors import NoModel
 from dolq_engine.fitting.prediction import scores, simulations
 from dolq_engine.fitting.series import arranged
 from dolq_engine.model.answer import Answer
@@ -44,7 +46,8 @@ def search(
         ):
             context.emit(Notice(text="First-order equations fall short; trying second order."))
             last = Loop(_second_order(settings, team, context, chosen.study.started), chosen.rounds)
-            last.run()
+            with suppress(NoModel):
+                last.run()
             if _is_clearly_better(last.study, chosen.study):
                 chosen = last
             else:

@@ -11,6 +11,7 @@ from dolq_engine.discovery.columns import Columns, evaluate
 from dolq_engine.discovery.pool import Pool
 from dolq_engine.discovery.prior import SIZE_SPREAD, Prior, size_cost
 from dolq_engine.discovery.regression import Regression
+from dolq_engine.fitting.noise import EXACT
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 
@@ -38,6 +39,7 @@ class Option:
     score: float
     error: float
     worth: float
+    exact: bool
 
 
 class Outcome(NamedTuple):
@@ -105,12 +107,15 @@ class Subsets:
         assert term is not None
         return self._source.bounded(term)
 
+    def is_exact(self, subset: Subset) -> bool:
+        return self.outcomes[subset].error < EXACT * self.regression.floor
+
     def option(self, subset: Subset) -> Option:
         score, error, coefficients, _ = self.outcomes[subset]
         pairs = zip(subset, coefficients, strict=True)
         terms = tuple(self.term(k).with_values((value, *self.inner[k])) for k, value in pairs)
         cost = float(self._costs[self.owners[list(subset)]].sum())
-        return Option(terms, score - cost, error, self.regression.count / 2)
+        return Option(terms, score - cost, error, self.regression.count / 2, self.is_exact(subset))
 
     def best(self, count: int) -> list[Subset]:
         """The best subsets that differ in more than their inner constants."""
@@ -160,6 +165,7 @@ class Subsets:
             each += self._costs[owners] + self._leaks[owners] * (values * sums < 0)
             low, high = self._limits[owners].transpose(2, 0, 1)
             each[(values < low) | (values > high)] = np.inf
+            each[self._constants[owners].sum(1) > self.regression.room] = np.inf
             scores = count / 2 * np.log(errors) + size_cost(np.abs(values) * sizes, rate)
             scores = np.fmin(scores + each.sum(1), np.inf)
             found = map(Outcome, scores.tolist(), errors.tolist(), values, guessed.sum(1).tolist())

@@ -57,9 +57,11 @@ def possible_ties(candidate: Candidate) -> Iterator[Tie]:
         if abs(abs(values[a]) - abs(values[b])) < NEAR * abs(values[a]):
             yield Tie(b, a, float(np.sign(values[a] * values[b])), cost)
     for factor, slots in factors:
-        for slot, role in zip(slots, _roles(factor), strict=True):
+        for slot, place in zip(slots, _roles(factor), strict=True):
             simple = round(2 * values[slot]) / 2 if np.isfinite(values[slot]) else 0
-            if simple and (role == "exponent" or (role == "scale" and abs(simple) in (0.5, 1, 2))):
+            if simple and (
+                place == "exponent" or (place == "scale" and abs(simple) in (0.5, 1, 2))
+            ):
                 yield Tie(slot, None, simple, SIMPLE_NUMBER + (simple % 1 != 0))
 
 

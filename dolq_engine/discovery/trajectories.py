@@ -16,7 +16,7 @@ from dolq_engine.discovery.screening import screen
 from dolq_engine.discovery.skeleton import is_known
 from dolq_engine.discovery.study import Study
 from dolq_engine.discovery.subsets import Subsets
-from dolq_engine.errors import DolqError
+from dolq_engine.errors import NoModel
 from dolq_engine.fitting.shooting import Fit
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
@@ -64,7 +64,7 @@ class TrajectorySearch:
         """The best system, the one for the evaluators to look at, and its rivals."""
         ranking = self._ranking
         if (best := ranking.best) is None:
-            raise DolqError("No model with the given terms could be integrated over the data.")
+            raise NoModel("No model with the given terms could be integrated over the data.")
         scored = ranking.scored(best)
         return scored, scored, [ranking.scored(entry) for entry in rivals(ranking, best)]
 

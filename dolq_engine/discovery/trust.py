@@ -46,6 +46,7 @@ def _doubt(study: Study, fit: Fit, rivals: int) -> str:
         return "The model fits, but there are too few measurements to rule others out."
     if study.intricacy(fit.candidate) > INTRICATE:
         return "The model fits, but with so many special terms that they may mimic a missing one."
-    if study.skeleton.open and len(study.pool) < WIDE and not ranking.is_exact(fit):
+    hasty = len(study.pool) < WIDE or study.out_of_time
+    if study.skeleton.open and hasty and not ranking.is_exact(fit):
         return "The model fits, but too few others were tried to call it the only one."
     return ""

@@ -63,8 +63,10 @@ def _kind(times: Array, values: Array, rows: int) -> str:
     residuals = values - _spline(times, values, rows)(times)
     # Noise looks the same in differences of any order, while a signal fades from the high ones.
     rough = np.abs(differences(stencils(times, ROUGHNESS_ORDER), values)) + 1e-300
-    sizes = [(np.sqrt(np.mean(x**2)), np.median(x)) for x in (np.abs(residuals), rough)]
-    if np.divide(*sizes).max() < WHITE and residuals.std() > 1e-7 * values.std():
+    left, noise = (
+        np.array([np.sqrt(np.mean(x**2)), np.median(x)]) for x in (abs(residuals), rough)
+    )
+    if (left < WHITE * noise).all() and residuals.std() > 1e-7 * values.std():
         lower = np.abs(differences(stencils(times, ROUGHNESS_ORDER // 2), values))
         if np.median(lower) < WHITE * np.median(rough):
             return "noisy"

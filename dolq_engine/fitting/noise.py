@@ -10,6 +10,8 @@ from dolq_engine.fitting.series import Series
 
 # No data are taken to be more precise than this, relative to a state's size.
 PRECISION = 1e-7
+# A fit is exact if its squared error is within this factor of that precision's.
+EXACT = 30.0
 # The additive part over the proportional part at a state's typical size; 0 is purely additive.
 _KNEES = np.array([np.inf, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5])
 # The evidence, in nats, that a proportional part needs.

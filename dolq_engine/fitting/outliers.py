@@ -49,7 +49,7 @@ def _wild(times: Array, values: Array) -> np.ndarray:
     typical = np.maximum(np.median(without, axis=1) / 0.6745, (without * near).max(1))
     # A coarse instrument repeats its readings, and then a single tick is no outlier.
     steps = np.abs(np.diff(values))
-    tick = steps[steps > 0].min() if (steps == 0).any() else 0
+    tick = steps[steps > 0].min(initial=np.inf) if (steps == 0).any() else 0
     least = max(NEGLIGIBLE * values.std(), 3 * tick)
     threshold = THRESHOLD + np.log10(len(values) / 100)
     return np.asarray(suspects[with_it > np.maximum(threshold * typical, least)])

@@ -75,8 +75,11 @@ class Shooting:
         variance = noise.variance(path.rows)
         measured = series.is_measured
         self.relative = float(np.sqrt((variance.mean(0) / self.sizes**2)[measured].min()))
-        loosest = np.sqrt((variance.mean(0) / self.spreads**2)[measured].max())
-        variance[:, ~measured] = (loosest * self.spreads[~measured]) ** 2
+        # An unmeasured state is as uncertain as the one whose rate it is, or as the least certain.
+        shares = variance.mean(0) / self.spreads**2
+        for hidden in np.flatnonzero(~measured).tolist():
+            like = series.derivatives.get(hidden, measured)
+            variance[:, hidden] = shares[like].max() * self.spreads[hidden] ** 2
         self.variance = np.where(series.seen, variance, UNMEASURED**2 * variance)
         self._usual = variance[series.left]
         # The misfit of errors as small as the precision floor.

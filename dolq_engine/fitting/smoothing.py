@@ -14,6 +14,8 @@ from dolq_engine.fitting.series import Series
 
 ORDER = 3
 DEGREE = 7
+# The doubt about a state outside its measured times, in standard deviations of its values.
+UNKNOWN = 3.0
 # Ratios of roughness to noise among which the evidence chooses.
 _ROUGHNESS = 10.0 ** np.arange(-9, 7)
 
@@ -35,9 +37,12 @@ class Smooth(Path):
 
 
 def smooth(series: Series, noise: Noise) -> Smooth:
-    rows = np.zeros_like(series.measured)
-    nodes = np.zeros((*series.offsets.shape, rows.shape[1]))
-    rates, doubt = np.zeros_like(nodes), np.zeros_like(nodes[:, 0])
+    """Where a state was not measured, it keeps its nearest or its mean value, in great doubt."""
+    known = np.ma.masked_invalid(series.measured)
+    rows = np.zeros_like(series.measured) + known.mean(0).filled(0)
+    nodes = np.zeros((*series.offsets.shape, 1)) + rows[0]
+    unknown = UNKNOWN * known.std(0).filled(0)
+    rates, doubt = np.zeros_like(nodes), np.zeros_like(nodes[:, 0]) + unknown
     variance = noise.variance(series.measured)
     rate_of = {state: rate for rate, state in series.derivatives.items()}
     for number, own in enumerate(series.rows):
@@ -58,6 +63,8 @@ def smooth(series: Series, noise: Noise) -> Smooth:
             nodes[hops, :, state] = np.maximum(spline(at_nodes), least)
             rates[hops, :, state] = spline(at_nodes, 1)
             doubt[hops, state] = np.abs(spline(at_nodes) - rougher(at_nodes)).max(1)
+            outside = (at[:, 0] < times[0]) | (at[:, 0] > times[-1])
+            doubt[hops[outside], state] = unknown[state]
             if (rate := rate_of.get(int(state))) is not None:
                 rows[own, rate], nodes[hops, :, rate] = spline(at_rows, 1), spline(at_nodes, 1)
                 rates[hops, :, rate] = spline(at_nodes, 2)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dolq_engine import InputError, discover, fit
+from dolq_engine import DolqError, InputError, discover, fit
 
 
 def constants(result):
@@ -53,3 +53,9 @@ def test_equations_that_do_not_match_the_data(equations, message):
     times = np.linspace(1, 2, 10)
     with pytest.raises(InputError, match=message):
         fit((times, np.column_stack([np.exp(times), np.cos(times)])), equations)
+
+
+def test_equations_that_cannot_be_integrated():
+    times = np.linspace(0, 5, 30)
+    with pytest.raises(DolqError, match="could be integrated"):
+        fit((times, 3 * np.exp(-times)), {"x0": "1000*x0**3"})

@@ -99,3 +99,22 @@ def test_experiments_share_constants_unless_they_differ(predation, terms):
 def test_the_same_seed_gives_the_same_answer(predation):
     data = predation(noise=0.05)
     assert discover(data, seed=3).answer == discover(data, seed=3).answer
+
+
+TIMES = np.linspace(0, 5, 60)
+
+
+@pytest.mark.parametrize(
+    "other", [np.full(60, 2.0), np.zeros(60), np.where(TIMES < 0.1, 1 + TIMES, np.nan)]
+)
+def test_a_state_that_says_nothing_spoils_no_other(terms, other):
+    table = pd.DataFrame({"t": TIMES, "x": 3 * np.exp(-TIMES), "y": other})
+    assert terms(discover(table, state=["x", "y"], order=1)) == close(
+        {"x": {"x": -1}, "y": {}}, 1e-6
+    )
+
+
+def test_a_state_may_be_missing_from_a_whole_experiment(predation, terms):
+    times, states = predation(start=(6, 2), noise=0.01, seed=1)
+    states[:, 1] = np.nan
+    assert terms(discover([predation(noise=0.01), (times, states)])) == close(PREDATION, 0.02)

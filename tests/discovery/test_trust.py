@@ -60,3 +60,10 @@ def test_correlated_residuals_widen_the_intervals(measure):
         for e in (white, drifting)
     ]
     assert widths[1] > 2 * widths[0]
+
+
+def test_two_exact_laws_of_one_trajectory_are_rivals():
+    """Here `y' = 1 + x - y` and `y' = x*log(x) + x` both hold, because `t = -log(x)`."""
+    times = np.linspace(0, 5, 60)
+    states = np.column_stack([np.exp(-times), 1 + times * np.exp(-times)])
+    assert discover((times, states)).answer.verdict == "ambiguous"
