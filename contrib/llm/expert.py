@@ -44,6 +44,13 @@ SYSTEMS = {
         15,
         "log(1 + exp(a*x1))",
     ),
+    "spring-pendulum": (
+        ["x1", "-0.1*x1 - sin(x0)/sqrt(1.3 - cos(x0))"],
+        [2.8, 0],
+        20,
+        "sin(x0)/sqrt(a - cos(x0))",
+    ),
+    "fading-friction": (["x1", "-x0 - x1*exp(-0.7*abs(x1))"], [4, 0], 20, "x1*exp(-a*abs(x1))"),
     "chirp": (["-0.5*x0 + sin(0.3*t**2)"], [1], 10, "sin(a*t**2)"),
 }
 
