@@ -8,7 +8,7 @@ from dolq_engine.llm.http import Response, fetch, origin
 from dolq_engine.llm.prompts import render
 from dolq_engine.llm.schemas import object_of, without
 from dolq_engine.llm.text import dig, plain
-from dolq_engine.model.functions import FUNCTIONS
+from dolq_engine.model.functions import FUNCTIONS, symbol
 from dolq_engine.model.parsing import parse_equation
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
@@ -63,5 +63,6 @@ __all__ = [
     "parse_equation",
     "plain",
     "render",
+    "symbol",
     "without",
 ]

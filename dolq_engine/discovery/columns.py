@@ -12,13 +12,15 @@ from dolq_engine.discovery.pool import Pool
 from dolq_engine.model.functions import numeric
 from dolq_engine.model.seeding import draw_constants
 from dolq_engine.model.shapes import SLOTS, Factor, Shape
-from dolq_engine.model.terms import Term
+from dolq_engine.model.terms import Constant, Term
 
 # How many sets of values are tried, by the number of inner constants.
 SEEDS = {1: 8, 2: 24}
 MOST_SEEDS = 48
 # Far beyond its seeds an inner constant turns a shape into a spike or a step that fits one row.
 REACH = 2.5
+# A constant with a lower bound, such as a half-saturation, may go this much further up.
+ONE_SIDED = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +82,8 @@ class ColumnMaker:
             return term
         curved = Shape(tuple(factor for factor in term.shape.factors if factor.size))
         seeds = np.vstack([self._drawn(curved), *self._pool.proposed(term.shape)])
-        inner = (
-            replace(c, low=-reach, high=reach)
-            if (c.low, c.high) == (-np.inf, np.inf) and reach > 0
-            else c
-            for c, reach in zip(
-                term.constants[1:], (REACH * np.fmax.reduce(np.abs(seeds))).tolist(), strict=True
-            )
-        )
+        reaches = (REACH * np.fmax.reduce(np.abs(seeds))).tolist()
+        inner = map(_within, term.constants[1:], reaches)
         return replace(term, constants=(term.constants[0], *inner))
 
     def _drawn(self, shape: Shape) -> Array:
@@ -95,6 +91,14 @@ class ColumnMaker:
             count = SEEDS.get(shape.size, MOST_SEEDS) if shape.size else 1
             self._seeds[shape] = draw_constants(shape, self._ranges, _spread(count, shape.size))
         return self._seeds[shape]
+
+
+def _within(constant: Constant, reach: float) -> Constant:
+    if constant.high < np.inf or not reach > 0:
+        return constant
+    if constant.low > -np.inf:
+        return replace(constant, high=abs(constant.low) + ONE_SIDED * reach)
+    return replace(constant, low=-reach, high=reach)
 
 
 def evaluate(shape: Shape, points: dict[str, Array], seeds: Array) -> Array:

@@ -16,7 +16,7 @@ from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
 
 # A state's rate usually depends on that state.
-FOREIGN = 0.9
+FOREIGN = 1.3
 # What leaves one state often enters another, so a shape is cheap the second time.
 REPEATED = 1.0
 # Like parts obey like equations, so a shape is cheap too if another state has its image.

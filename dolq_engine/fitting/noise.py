@@ -15,7 +15,7 @@ EXACT = 30.0
 # The additive part over the proportional part at a state's typical size; 0 is purely additive.
 _KNEES = np.array([np.inf, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5])
 # The evidence, in nats, that a proportional part needs.
-PROPORTIONAL_COST = 3.0
+PROPORTIONAL_COST = 1.0
 
 
 @dataclass(frozen=True, eq=False)

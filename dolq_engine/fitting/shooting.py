@@ -11,6 +11,7 @@ from dolq_engine.fitting.noise import PRECISION, Noise
 from dolq_engine.fitting.parameters import Parameters
 from dolq_engine.fitting.problems import STEP, RateProblem
 from dolq_engine.fitting.series import NODES, Series
+from dolq_engine.fitting.simulation import attainable
 from dolq_engine.fitting.smoothing import Path
 from dolq_engine.model.systems import Candidate
 from dolq_engine.roles.context import Context
@@ -227,6 +228,7 @@ class Shooting:
 
     def _integrate(self, candidate: Candidate, rows: Array, values: Array, misfit: float) -> Array:
         series = self.series
+        tolerance = np.clip(TOLERANCE * self.relative * np.sqrt(misfit), *TOLERANCE_RANGE)
         left = np.repeat(series.left, len(NODES))
         hops = Hops(
             candidate,
@@ -235,7 +237,7 @@ class Shooting:
             series.offsets.ravel(),
             np.repeat(series.slopes, len(NODES), axis=0),
             values[series.node_experiment % len(values)],
-            float(np.clip(TOLERANCE * self.relative * np.sqrt(misfit), *TOLERANCE_RANGE)),
+            attainable(float(tolerance), candidate, series.times),
             1e-3 * self.sizes,
         )
         return self.context.integrator.advance(hops).reshape(len(series.left), len(NODES), -1)

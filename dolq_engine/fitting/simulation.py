@@ -56,7 +56,7 @@ def simulate_many(
             times[ends] - times[origins],
             slopes[origins],
             values[runs],
-            tolerance,
+            attainable(tolerance, candidate, times),
             floors,
         )
         paths[runs, ends] = integrator.advance(hops)
@@ -75,6 +75,13 @@ def simulate_many(
         advance(runs, origins[rows], between[rows], floors)
     paths[~np.logical_and.accumulate(np.isfinite(paths).all(2), axis=1)] = np.nan
     return paths
+
+
+def attainable(tolerance: float, candidate: Candidate, times: Array) -> float:
+    """A term in time is no smoother than the clock, which is coarse far from its origin."""
+    if len(times) < 2 or not any(term.uses(TIME) for term in candidate.terms):
+        return tolerance
+    return max(tolerance, 100 * float(np.spacing(np.abs(times).max()) / np.ptp(times)))
 
 
 def input_slopes(times: Array, inputs: Array, hold: bool) -> Array:

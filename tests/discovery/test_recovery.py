@@ -118,3 +118,17 @@ def test_a_state_may_be_missing_from_a_whole_experiment(predation, terms):
     times, states = predation(start=(6, 2), noise=0.01, seed=1)
     states[:, 1] = np.nan
     assert terms(discover([predation(noise=0.01), (times, states)])) == close(PREDATION, 0.02)
+
+
+@pytest.mark.parametrize("origin", [0, 1900, 1.7e9])
+def test_a_drift_in_time_has_the_same_terms_from_any_origin(measure, origin):
+    times, states = measure(lambda t, x, y: [y, -4 * x - 0.3 * t * x], [1, 0], 12)
+    result = discover((times + origin, states))
+    assert len(result.answer.terms) == 3
+    assert result.simulate().to_numpy()[-1, -2:] == approx(states[-1], rel=1e-3)
+
+
+def test_a_forcing_that_the_free_oscillation_drowns(measure, terms):
+    data = measure(lambda t, x, y: [y, -4 * x - 0.1 * y + 0.5 * np.sin(1.3 * t)], [2, 0], 12)
+    sizes = sorted(map(abs, terms(discover(data))["x1"].values()))
+    assert sizes == approx([0.1, 0.5, 4], rel=1e-5)

@@ -16,7 +16,7 @@ class Library(Proposer):
 
     def propose(self, feedback: Feedback, context: Context) -> Iterable[Term]:
         if "library" not in context.memory or feedback.round == 1:
-            context.memory["library"] = Families(feedback.points or context.data.columns(), context)
+            context.memory["library"] = Families(feedback, context)
         families: Families = context.memory["library"]
         if feedback.round == 1:
             return families.cheapest(families.plain(), self.shapes)

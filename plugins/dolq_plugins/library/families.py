@@ -1,6 +1,6 @@
 """The families of terms and their prior costs, in nats.
 
-A form's cost is for a system of one variable; choosing among more adds the log of their number.
+A cost is the log of the odds against a term. It is for a system of one variable; choosing among more adds the log of their number.
 """
 
 import math
@@ -12,11 +12,11 @@ from itertools import combinations, combinations_with_replacement, permutations
 
 import numpy as np
 
-from dolq_engine.api import Array, Constant, Context, Shape, Term, parse_equation
+from dolq_engine.api import Array, Constant, Context, Feedback, Shape, Term, parse_equation
 from dolq_plugins.library.forcing import forcing
 
-CONSTANT = 0.3
-DEGREES = {1: -0.5, 2: 0.2, 3: 2.6, 4: 5.0, 5: 5.0}
+CONSTANT = -0.3
+DEGREES = {1: -1.0, 2: 0.2, 3: 3.2, 4: 6.0, 5: 6.0}
 # What it costs to multiply a form by a monomial of each degree.
 TIMES = {1: 1.0, 2: 2.5}
 
@@ -66,8 +66,10 @@ MOST_FOR_PAIRS = 6
 class Families:
     """The forms that make sense for the ranges of these variables."""
 
-    def __init__(self, points: Mapping[str, Array], context: Context) -> None:
-        self._points, self._context = points, context
+    def __init__(self, feedback: Feedback, context: Context) -> None:
+        """`feedback` is that of the first round, when all of each rate is still unexplained."""
+        self._points = points = feedback.points or context.data.columns()
+        self._rates, self._context = feedback.unexplained, context
         varied = {name: x[np.isfinite(x)] for name, x in points.items() if name != "t"}
         self._kinds = {name: _kinds(x) for name, x in varied.items() if x.size and np.ptp(x) > 0}
         self.names = list(self._kinds)
@@ -90,7 +92,7 @@ class Families:
         pairs = []
         if len(self.names) <= MOST_FOR_PAIRS:
             pairs = self._forms(CURVED_PAIRS, 2) + self._forms(RATIOS, 2, ordered=True)
-        timed = list(forcing(self._points, self._context))
+        timed = list(forcing(self._points, self._rates, self._context))
         scaled = self.products(forms + timed, self.monomials({1: TIMES[1]}))
         return [*forms, *pairs, *timed, *scaled]
 

@@ -2,46 +2,63 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import combinations_with_replacement
 
 import numpy as np
+import sympy
 
-from dolq_engine.api import Array, Constant, Context, Term, parse_equation
+from dolq_engine.api import Array, Constant, Context, Shape, Term, symbol
 
 # Time can mimic any term of a monotonic state, so it is a last resort.
 RAMP = 8.0
 DECAY = 8.0
 WAVE = 7.5
-PEAKS = 3
+# This many frequencies are seeded for each of the first states, from a sample of the points.
+PEAKS, STATES, SAMPLE = 2, 5, 400
 
 
-def forcing(points: Mapping[str, Array], context: Context) -> Iterator[Term]:
-    origin = min(float(experiment.times[0]) for experiment in context.data.experiments)
+def forcing(
+    points: Mapping[str, Array], rates: Mapping[str, Array], context: Context
+) -> Iterator[Term]:
+    first = min(float(experiment.times[0]) for experiment in context.data.experiments)
     span = float(np.ptp(points["t"]))
-    near = abs(origin) < span / 4
-    clock = "t" if near else f"(t - {origin!r})".replace("- -", "+ ")
-    yield _term("t", RAMP)
-    yield _term(f"exp(_rate*{clock})", DECAY)
-    times = points["t"] - (0 if near else origin)
-    for frequency, phase in _peaks(times, context.feedback.unexplained, points):
-        yield _term(f"sin(_frequency*{clock} + _phase)", WAVE, _frequency=frequency, _phase=phase)
+    # A round number near the first time, which is zero if the clock started with the experiment.
+    unit = sympy.Integer(10) ** math.floor(math.log10(span / 2))
+    origin = unit * round(first / float(unit))
+    clock, rate, phase = symbol("t") - origin, symbol("_rate"), symbol("_phase")
+    yield _term(clock, RAMP, {})
+    yield _term(sympy.exp(rate * clock), DECAY, {})
+    for frequency, start in _peaks(points["t"] - float(origin), points, rates):
+        # Less than half a wave would only mimic a ramp.
+        seeds = {rate: Constant(frequency, low=np.pi / span), phase: Constant(start)}
+        yield _term(sympy.sin(rate * clock + phase), WAVE, seeds)
 
 
-def _term(text: str, cost: float, **seeds: float) -> Term:
-    (term,) = parse_equation(text, "", ["t"])
-    inner = (c if c.fixed else Constant(seeds.get(c.name, math.nan)) for c in term.constants[1:])
-    return Term("", term.shape, (Constant(), *inner), cost=cost)
+def _term(expression: sympy.Expr, cost: float, seeds: Mapping[sympy.Symbol, Constant]) -> Term:
+    shape, names = Shape.of(expression, ["t"])
+    return Term("", shape, (Constant(), *(seeds.get(n, Constant()) for n in names)), cost=cost)
 
 
 def _peaks(
-    times: Array, unexplained: Mapping[str, Array], points: Mapping[str, Array]
+    times: Array, points: Mapping[str, Array], rates: Mapping[str, Array]
 ) -> Iterator[tuple[float, float]]:
-    """The strongest frequencies in what is unexplained and in the states, at two phases each."""
+    """The frequencies and phases of the waves that add most to a polynomial fit of each rate."""
     yield float(2 * np.pi / np.ptp(times)), 0.0
-    frequencies = np.arange(4, min(len(times), 2000)) * np.pi / 4 / np.ptp(times)
-    waves = np.exp(-1j * np.outer(frequencies, times))
-    for signal in [*(points[state] for state in unexplained), *unexplained.values()]:
-        spectrum = waves @ (signal - signal.mean())
-        power = np.abs(spectrum)
-        peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] > power[2:]))
-        for peak in peaks[np.argsort(-power[peaks])][:PEAKS][::-1]:
-            yield float(frequencies[peak]), float(np.angle(spectrum[peak]) + np.pi / 2)
+    kept = np.unique(np.linspace(0, len(times) - 1, SAMPLE).astype(int))
+    times, *others = (x[kept] for x in (times, *(x for name, x in points.items() if name != "t")))
+    linear = [np.ones_like(times), *(x - x.mean() for x in others)]
+    plain = [*linear, *(x * times for x in linear[1:]), *(x**3 for x in linear[1:])]
+    plain += [a * b for a, b in combinations_with_replacement(linear[1:], 2)]
+    basis = np.linalg.qr(np.column_stack(plain[: len(times) // 8 + 1]))[0]
+    frequencies = np.arange(4, len(times)) * np.pi / 4 / np.ptp(times)
+    angles = np.outer(frequencies, times)
+    waves = np.stack([np.sin(angles), np.cos(angles)], axis=1)
+    waves -= waves @ basis @ basis.T
+    inverses = np.linalg.pinv(waves @ waves.transpose(0, 2, 1), hermitian=True)
+    for rate in list(rates.values())[:STATES]:
+        overlaps = waves @ rate[kept]
+        weights = np.einsum("fij,fj->fi", inverses, overlaps)
+        gains = (weights * overlaps).sum(1)
+        peaks = 1 + np.flatnonzero((gains[1:-1] > gains[:-2]) & (gains[1:-1] > gains[2:]))
+        for peak in peaks[np.argsort(-gains[peaks])][:PEAKS]:
+            yield float(frequencies[peak]), float(np.arctan2(weights[peak, 1], weights[peak, 0]))

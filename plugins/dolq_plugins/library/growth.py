@@ -28,5 +28,5 @@ def grow(feedback: Feedback, families: Families) -> Iterator[Term]:
 
 
 def _loose(shape: Shape, inner: tuple[Constant, ...], families: Families) -> Term:
-    kept = (Constant(c.value, fixed=c.fixed, low=c.low, high=c.high) for c in inner)
+    kept = (Constant(c.value, low=c.low, high=c.high) for c in inner)
     return Term("", shape, (Constant(), *kept), cost=families.costs.get(shape, FOREIGN_PARENT))
