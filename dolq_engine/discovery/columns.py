@@ -9,6 +9,7 @@ import sympy
 
 from dolq_engine.arrays import Array, Indices, Mask
 from dolq_engine.discovery.pool import Pool
+from dolq_engine.discovery.prior import family
 from dolq_engine.model.functions import numeric
 from dolq_engine.model.seeding import draw_constants
 from dolq_engine.model.shapes import SLOTS, Factor, Shape
@@ -42,18 +43,20 @@ class ColumnMaker:
         self._seeds: dict[Shape, Array] = {}
 
     def make(self, points: dict[str, Array], known: Iterable[Term] = ()) -> Columns:
-        """Factors that also stand in `known` terms are tried with those terms' constants too."""
-        borrowed: dict[Factor, list[tuple[float, ...]]] = {}
+        """A factor is also tried with the constants that its family has in the `known` terms."""
+        borrowed: dict[str, list[tuple[float, ...]]] = {}
         for term in known:
             for factor, own in term.shape.deal(term.inner):
-                borrowed.setdefault(factor, []).append(tuple(own))
+                borrowed.setdefault(family(factor), []).append(tuple(own))
         ones = np.ones((1, len(next(iter(points.values())))))
         evaluated: dict[Shape, tuple[Array, Array]] = {}
 
         def part(factors: tuple[Factor, ...]) -> tuple[Array, Array]:
             shape = Shape(factors)
             if shape not in evaluated:
-                lent = borrowed.get(factors[0], []) if len(factors) == 1 and shape.size else []
+                lent = (
+                    borrowed.get(family(factors[0]), []) if len(factors) == 1 and shape.size else []
+                )
                 seeds = np.vstack([self._drawn(shape), *lent])
                 evaluated[shape] = seeds, evaluate(shape, points, seeds) * ones
             return evaluated[shape]

@@ -61,9 +61,10 @@ def finalists(
     closest = each(lambda option: option.error)
     far_closer = any(a.error < b.error / 2 for a, b in zip(closest, best, strict=True))
     plainest = each(lambda o: prior.structure(o.terms) if o.exact else math.inf)
-    others = [thrifty] * (not around_model) + [closest] * far_closer
+    others = [closest] * far_closer
     others += [plainest] * all(option.exact for option in plainest)
-    return chosen + new(others, math.inf, len(others))
+    # The thriftiest goes first: if it fits well, hopeless fits of the others are cut short.
+    return new([thrifty], math.inf, 1) + chosen + new(others, math.inf, len(others))
 
 
 def _themes(
