@@ -129,6 +129,16 @@ class Study:
                     self.add(entry.candidate, entry.fit.path.rows, other)
             ranking.calibrate()
 
+    def permits(self, candidate: Candidate) -> bool:
+        """Whether no binding evaluator removes a term. The loop only shows them the best model."""
+        own = {term.id for term in candidate.terms}
+        return not any(
+            finding.vote == "remove" and finding.term.id in own
+            for judge in self.team.evaluators.values()
+            if judge.sway == math.inf and not judge.uses_llm
+            for finding in judge.evaluate(candidate, self.context)
+        )
+
     def _allow(self, term: Term) -> Term | None:
         if all(judge.admits(term, self.context) for judge in self.team.evaluators.values()):
             return self.context.knowledge.bound(term, self.context.data.variables)

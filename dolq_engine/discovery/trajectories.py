@@ -69,7 +69,7 @@ class TrajectorySearch:
         return scored, scored, [ranking.scored(entry) for entry in rivals(ranking, best)]
 
     def conclude(self) -> None:
-        """The ranking is up to date already."""
+        """Nothing is left to do: the ranking is always up to date."""
 
     def _recombine(self) -> None:
         ranking, best = self._ranking, self._ranking.best

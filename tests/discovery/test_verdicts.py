@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from dolq_engine import discover
 from dolq_engine.api import Candidate, Finding
 from dolq_engine.discovery.verdicts import Ledger
 from dolq_engine.model.parsing import parse_terms
@@ -51,3 +52,27 @@ def test_a_judge_that_condemns_firm_terms_loses_its_sway():
     ledger.record("judge", [Finding(TERM, "remove"), Finding(OTHER, "remove")])
     ledger.weigh_judges([OTHER])
     assert ledger.shift(SYSTEM) == 0
+
+
+def test_a_removed_kind_of_term_is_in_no_rival_either(tmp_path, measure):
+    plugin = tmp_path / "plain.py"
+    plugin.write_text(
+        """
+from dolq_engine.api import Evaluator, Finding, hookimpl
+
+class NoPowers(Evaluator):
+    def evaluate(self, candidate, context):
+        return [Finding(term, "remove") for term in candidate.terms if "**" in str(term)]
+
+@hookimpl
+def dolq_evaluators():
+    return {"no-powers": NoPowers}
+"""
+    )
+    data = measure(lambda t, x: [0.8 * x - 0.1 * x**2], [4], 3, rows=30, noise=0.03)
+
+    def everything(answer):
+        return " ".join(m.equations["x0"] for m in (answer, *answer.rivals, *answer.frontier))
+
+    assert "**" in everything(discover(data).answer)
+    assert "**" not in everything(discover(data, plugin=plugin, evaluator="no-powers").answer)

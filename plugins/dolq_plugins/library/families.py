@@ -1,6 +1,7 @@
 """The families of terms and their prior costs, in nats.
 
-A cost is the log of the odds against a term. It is for a system of one variable; choosing among more adds the log of their number.
+A cost is the log of the odds against a term in a system of one variable. Choosing among more
+variables adds the log of the number of choices.
 """
 
 import math
