@@ -87,7 +87,11 @@ def project(terms: Sequence[Term], points: Mapping[str, Array], target: Array) -
     inner = guess
     if guess.size:
         scale = np.where(guess, np.abs(guess), 1)
-        inner = least_squares(misfit, guess, x_scale=scale, xtol=1e-13, ftol=1e-13, gtol=1e-13).x
+        precision = {"xtol": 1e-13, "ftol": 1e-13, "gtol": 1e-13}
+        try:
+            inner = least_squares(misfit, guess, x_scale=scale, **precision).x
+        except ValueError:  # the constants ran off to infinity, so the terms are not these
+            return Projection(list(terms), np.inf, np.inf)
     coefficients, after = fit(inner)
     parts = zip(terms, coefficients, np.split(inner, cuts), strict=True)
     return Projection(
