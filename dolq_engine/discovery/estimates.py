@@ -6,6 +6,7 @@ from scipy.special import stdtrit
 from dolq_engine.discovery.conservation import merged
 from dolq_engine.discovery.ranking import Entry
 from dolq_engine.discovery.rivals import distinct
+from dolq_engine.discovery.score import posterior
 from dolq_engine.discovery.study import Study
 from dolq_engine.model.answer import (
     Estimate,
@@ -17,6 +18,8 @@ from dolq_engine.model.terms import Term
 
 # Models this many nats behind the best hold no share of the evidence worth counting.
 NEGLIGIBLE = 10.0
+# Intervals rest on the data alone, so the priors are made this many times wider than the score's.
+VAGUE, OPEN = 1e3, 0.1
 LABELS = ("coefficient", *SLOTS)
 
 
@@ -71,9 +74,11 @@ def _estimates(study: Study, entry: Entry) -> dict[Term, list[Estimate]]:
     blend = (parameters.index[..., None] == np.arange(len(fit.solution))).mean(
         0
     ) * parameters.factor[:, None]
-    errors = np.sqrt(np.einsum("sp,pq,sq->s", blend, entry.score.covariance, blend))
-    # Where the prior sets the width, the data have left the constant open.
-    open_ = errors > 0.5 * np.abs(blend) @ entry.score.widths
+    widths = VAGUE * entry.score.widths
+    covariance, _ = posterior(VAGUE * entry.score.slopes, widths)
+    errors = np.sqrt(np.einsum("sp,pq,sq->s", blend, covariance, blend))
+    # Where even so vague a prior sets the width, the data have left the constant open.
+    open_ = errors > OPEN * np.abs(blend) @ widths
     estimates: dict[Term, list[Estimate]] = {}
     for term, at in zip(candidate.terms, candidate.slots, strict=True):
         estimates[term] = own = []

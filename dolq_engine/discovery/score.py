@@ -17,8 +17,8 @@ UNSETTLED = 8.0
 class Score:
     """`misfit` is paid for the errors, `structure` for the shapes and `constants` for their values.
 
-    `ties` are worth `refund`. `covariance` is that of the free parameters, without the ties,
-    and `widths` are the standard deviations of their priors.
+    `ties` are worth `refund`. `widths` are the standard deviations of the free parameters' priors,
+    and `slopes` the derivatives of the standardised residuals by each, in units of its width.
     """
 
     misfit: float
@@ -26,12 +26,19 @@ class Score:
     constants: float
     refund: float
     ties: list[Tie]
-    covariance: Array
+    slopes: Array
     widths: Array
 
     @property
     def total(self) -> float:
         return self.misfit + self.structure + self.constants - self.refund
+
+
+def posterior(slopes: Array, widths: Array) -> tuple[Array, float]:
+    """The parameters' covariance, and the nats by which the data have narrowed their priors."""
+    triangle = triangle_of(np.vstack([slopes, np.eye(len(widths))]))
+    root = widths[:, None] * np.linalg.inv(triangle)
+    return root @ root.T, float(np.log(np.abs(triangle.diagonal())).sum())
 
 
 def score(fit: Fit, prior: Prior, effective: float, counts: Indices, floor: float) -> Score:
@@ -55,21 +62,16 @@ def score(fit: Fit, prior: Prior, effective: float, counts: Indices, floor: floa
     widths = np.zeros(len(fit.solution))
     rows, slots = np.nonzero(parameters.free)
     widths[parameters.index[rows, slots]] = (slot_widths / np.abs(parameters.factor))[slots]
-    scaled = (
-        np.nan_to_num(fit.problem.jacobian(fit.solution))
-        * widths
-        * np.sqrt(effective / count / level)
-    )
-    triangle = triangle_of(np.vstack([scaled, np.eye(len(widths))]))
-    constants += float(np.log(np.abs(triangle.diagonal())).sum())
-    root = widths[:, None] * np.linalg.inv(triangle)
-    covariance = root @ root.T
+    jacobian = np.nan_to_num(fit.problem.jacobian(fit.solution))
+    slopes = jacobian * widths * np.sqrt(effective / count / level)
+    covariance, narrowing = posterior(slopes, widths)
+    constants += narrowing
     ties, refund = _ties(fit, slot_widths, covariance)
     # Each state's noise has a scale of its own, so a state that fits well cannot hide another.
     levels = fit.misfits[counts > 0] / counts[counts > 0] + floor
     misfit = counts[counts > 0] @ np.log(levels) / 2 * effective / count + fit.linearization.volume
     misfit += UNSETTLED * (not fit.converged)
-    return Score(float(misfit), structure, constants, refund, ties, covariance, widths)
+    return Score(float(misfit), structure, constants, refund, ties, slopes, widths)
 
 
 def _ties(fit: Fit, widths: Array, covariance: Array) -> tuple[list[Tie], float]:

@@ -59,3 +59,11 @@ def test_equations_that_cannot_be_integrated():
     times = np.linspace(0, 5, 30)
     with pytest.raises(DolqError, match="could be integrated"):
         fit((times, 3 * np.exp(-times)), {"x0": "1000*x0**3"})
+
+
+def test_a_needless_constant_has_an_interval_and_a_confounded_one_has_none(measure):
+    data = measure(lambda t, x: [-0.5 * x], [4], 6, noise=0.01)
+    terms = fit(data, {"x0": "-a*b*x0 + c"}).answer.terms
+    intervals = {c.name: c.interval for term in terms for c in term.constants}
+    assert intervals["c"][0] < 0 < intervals["c"][1]
+    assert intervals["a"] is intervals["b"] is None
