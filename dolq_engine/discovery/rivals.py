@@ -66,7 +66,7 @@ def next_experiment(
     series, points = ranking.series, around(ranking, TRIAL_STARTS)
     starts = np.column_stack([points[state] for state in best.states])
     rows = series.rows[0][np.linspace(0, len(series.rows[0]) // 2, TRIAL_TIMES).astype(int)]
-    inputs = dict(zip(series.data.input_names, series.inputs[rows].T, strict=True))
+    inputs = series.inputs_at(rows)
     ours, *theirs = (
         simulate_many(
             model,

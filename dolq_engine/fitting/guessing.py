@@ -50,7 +50,7 @@ def guesses(
         model, states = candidate.with_values(values[trial]), smooth.copy()
         for own in series.rows:
             start = np.where(hidden, starts[trial], smooth[own[0]])
-            inputs = dict(zip(series.data.input_names, series.inputs[own].T, strict=True))
+            inputs = series.inputs_at(own)
             path = simulate(
                 model, context.integrator, start, series.times[own], inputs, series.data.hold_inputs
             )

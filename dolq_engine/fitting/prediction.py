@@ -68,7 +68,7 @@ def predict(
     for rows in series.rows if hidden else ():
         start = path.rows[rows[0]].copy()
         start[hidden] = [guess[candidate.states[k]] for k in hidden]
-        inputs = dict(zip(series.data.input_names, series.inputs[rows].T, strict=True))
+        inputs = series.inputs_at(rows)
         simulated = simulate(
             candidate, integrator, start, series.times[rows], inputs, data.hold_inputs
         )
@@ -109,7 +109,7 @@ def forecast(shooting: Shooting, fit: Fit) -> tuple[str, Scores] | None:
     predicted = np.full_like(series.measured, np.nan)
     for number, (rows, known) in enumerate(zip(series.rows, part.rows, strict=True)):
         ahead = rows[len(known) - 1 :]
-        inputs = dict(zip(series.data.input_names, series.inputs[ahead].T, strict=True))
+        inputs = series.inputs_at(ahead)
         model = refit.candidate.with_values(refit.values[number % len(refit.values)])
         start = refit.path.rows[known[-1]]
         predicted[ahead] = simulate(

@@ -109,6 +109,10 @@ class Series:
             experiment=self.experiment[kept],
         )
 
+    def inputs_at(self, rows: Indices) -> dict[str, Array]:
+        """Each input's values at these rows."""
+        return dict(zip(self.data.input_names, self.inputs[rows].T, strict=True))
+
     def points(self, nodes: Array) -> dict[str, Array]:
         """Every variable at every node, given the states there (hops × nodes × states)."""
         times = self.times[self.left, None] + self.offsets
