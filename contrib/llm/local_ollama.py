@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from huggingface_hub import snapshot_download
 
-QUANTIZATION = {"135M": [], "1.7B": ["--quantize", "q4_K_M"]}
+QUANTIZATION = {"135M": [], "1.7B": ["--quantize", "q8_0"]}
 FILES = ["config.json", "generation_config.json", "model.safetensors", "*token*.json"]
 MODELFILE = '''FROM ./weights
 TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
