@@ -70,10 +70,10 @@ class Loop:
         return "rounds"
 
     def _patience(self) -> float:
-        """An LLM may yet think of something new, so it is asked longer than a fixed library."""
+        """An LLM may yet think of something new or simpler, so it is asked longer."""
         patience, proposers = self.study.settings.patience, self._active(self.study.team.proposers)
         if any(proposer.uses_llm for proposer in proposers.values()):
-            return patience if self.feedback.adequate else math.inf
+            return patience if self.feedback.adequate and self.feedback.simple else math.inf
         return 0 if not proposers else 1 if self.feedback.adequate else patience
 
     def _propose(self) -> list[Candidate]:
@@ -150,6 +150,7 @@ class Loop:
         feedback.rivals = tuple(rivals)
         feedback.adequate = ranking.best is not None and ranking.is_adequate(ranking.best.fit)
         best = feedback.best.candidate
+        feedback.simple = self.study.intricacy(best) <= 1
         pairs = zip(best.states, self._rates.values(), best.rates(feedback.points), strict=True)
         feedback.unexplained = {state: np.nan_to_num(rate - model) for state, rate, model in pairs}
 

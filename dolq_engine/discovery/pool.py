@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy
 
-from dolq_engine.model.shapes import Shape
+from dolq_engine.model.shapes import Factor, Shape
 from dolq_engine.model.terms import Constant, Term
 
 # What a shape costs, in nats, if its proposer names no cost.
@@ -40,7 +41,7 @@ class Pool:
         return iter(self._terms)
 
     def add(self, terms: Iterable[Term], origin: str) -> None:
-        """The first proposal of a shape keeps the credit, unless a later one gives a reason."""
+        """The lowest cost counts. The first proposer keeps the credit, unless another says why."""
         for term in terms:
             known = self._terms.get(term.shape)
             if known is None:
@@ -48,7 +49,7 @@ class Pool:
                 known = Term("", term.shape, blank, origin, term.reason, term.cost)
             elif term.reason and not known.reason:
                 known = replace(known, origin=origin, reason=term.reason)
-            if known.cost is None and term.cost is not None:
+            if term.cost is not None and (known.cost is None or term.cost < known.cost):
                 known = replace(known, cost=term.cost)
             self._terms[term.shape] = known
             _keep(self._proposed, term, PROPOSED_VALUES)
@@ -84,10 +85,13 @@ class Pool:
         known = self._terms.get(shape)
         if known is not None and known.cost is not None:
             return known.cost
-        parts = (part for f in shape.factors for part in sympy.preorder_traversal(f.expression))
-        return BASE_COST + COST_OF_A_PART * sum(
-            not part.is_Add and not part.is_Mul for part in parts
-        )
+        return BASE_COST + COST_OF_A_PART * sum(map(_parts, shape.factors))
+
+
+@lru_cache(maxsize=10_000)
+def _parts(factor: Factor) -> int:
+    parts = sympy.preorder_traversal(factor.expression)
+    return sum(not part.is_Add and not part.is_Mul for part in parts)
 
 
 def _keep(store: dict[Shape, list[tuple[float, ...]]], term: Term, most: int) -> None:

@@ -37,7 +37,8 @@ class Feedback:
     """The state of the search. Only `insight` is for components to change.
 
     `current` is the candidate under evaluation and `previous` the one of the round before;
-    `rivals` score about as well as `best`. `verdicts` combine the last round's votes, and `bans`
+    `rivals` score about as well as `best`, which is `adequate` if it explains the data, and
+    `simple` if its terms are few and common. `verdicts` combine the last round's votes, and `bans`
     are the terms removed so far. `points` samples every variable along the smoothed trajectories;
     `unexplained` is, at those points, each state's rate less the best candidate's.
     """
@@ -53,3 +54,4 @@ class Feedback:
     insight: str = ""
     points: dict[str, Array] = field(default_factory=dict)
     unexplained: dict[str, Array] = field(default_factory=dict)
+    simple: bool = True

@@ -5,16 +5,18 @@ So small a model knows no science: these check the plumbing, never the equations
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from dolq_plugins.ollama import Ollama
-from dolq_plugins.sampler.replies import grammar
+from dolq_plugins.sampler import schemas
 from local_ollama import serve
 
-from dolq_engine.api import LLMError, object_of
+from dolq_engine import examples
+from dolq_engine.api import LLMError, Variable, object_of
 from dolq_engine.llm.client import LLM
 
 FOLDER = Path(os.environ["DOLQ_OLLAMA_FOLDER"]).resolve()
@@ -73,9 +75,10 @@ def test_a_long_prompt_is_refused_and_not_cut(ollama, question):
 
 def test_no_schema_crashes_the_server(ollama, question):
     risky = {"type": "string", "pattern": r"^(?:a|\d)$", "maxLength": 5000}
-    term = {"type": "string", "pattern": grammar(["t", "θ", "x_1"])}
+    data = replace(examples.load(), states=(Variable("θ"), Variable("x_1")))
+    term = schemas.constrained(data, 1)["$defs"]["ideas"]["items"]
     request = replace(question, schema=object_of({"term": term, "risky": risky}), max_tokens=100)
-    assert "#" in LLM(Ollama(model=ollama[1])).ask(request)["term"]
+    assert re.search(term["pattern"], LLM(Ollama(model=ollama[1])).ask(request)["term"])
 
 
 def test_a_stopped_server_gives_setup_advice(monkeypatch, tmp_path):

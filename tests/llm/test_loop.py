@@ -57,6 +57,13 @@ def test_each_true_term_need_be_named_only_once():
     assert len(answer.terms) == 4
 
 
+def test_the_llm_is_asked_on_while_only_an_intricate_model_fits():
+    data = simulated(lambda x, y: [1.4 - np.sin(y), 0.3 * x], [0.5, 0.2], 1.5)
+    powers = {"x": ["y**2", "y**3", "y**5", "y**7"]}
+    answer, _ = run(data, Scripted(proposals=[*[powers] * 7, {"x": ["sin(y)"]}]))
+    assert_rates(answer, lambda x, y: [1.4 - np.sin(y), 0.3 * x])
+
+
 def test_constants_that_the_llm_wrongly_shares_do_no_harm():
     system = {"v": ["k*v**2", "k*sin(theta)"], "theta": ["k*v", "k*cos(theta)/v"]}
     assert_rates(run(examples.load("glider"), Scripted(proposals=[system]))[0], glider)
@@ -103,7 +110,7 @@ def test_an_llm_that_says_nothing_usable_does_not_end_the_run():
 
 def test_a_spent_budget_ends_the_run_with_its_best():
     answer, usage = run(
-        examples.load("sir"), Scripted(proposals=[{"infected": ["t"]}]), max_tokens=3000
+        examples.load("glider"), Scripted(proposals=[{"v": ["t"]}]), max_tokens=3000
     )
     assert answer.stopped == "tokens"
     assert 0 < usage.tokens <= 3000

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 from dataclasses import replace
 
@@ -6,10 +7,10 @@ import numpy as np
 import pytest
 from dolq_plugins.sampler.features import behaviour, leftovers
 from dolq_plugins.sampler.proposer import Sampler
-from dolq_plugins.sampler.replies import grammar
+from dolq_plugins.sampler.schemas import BLOCKS
+from rstr.xeger import Xeger
 
 from dolq_engine.api import Candidate, Experiment, Feedback, Finding, Scored
-from dolq_engine.llm.schemas import crashes_ollama
 from dolq_engine.testing.scripted import Scripted
 
 
@@ -20,6 +21,11 @@ def candidates(context, **options):
 
 def shapes(context, **options):
     return sorted(str(term) for c in candidates(context, **options) for term in c.terms)
+
+
+def loose(context):
+    ideas = Sampler().propose(context.feedback, context)
+    return {str(idea) for idea in ideas if not isinstance(idea, Candidate)}
 
 
 def pattern(request):
@@ -77,12 +83,41 @@ def test_a_grammar_takes_over_from_junk(context_with):
     assert "\x1b" not in backend.requests[1].prompt
 
 
-def test_the_grammar_is_safe_and_admits_common_terms():
-    text = grammar(("t", "x", "y"))
-    assert not crashes_ollama("pattern", text)
-    for term in ("x*y", "-k*x**2", "cos(y)/x", "x/(K + x)", "sin(x - y)", "sigmoid(a*x + b)"):
-        assert re.search(text, f"{term} # some reason")
-    assert not re.search(text, "z # unknown")
+def test_one_slip_is_forgiven_and_a_second_in_a_row_is_not(context_with):
+    good = ["sick", "healthy", "sick**2"]
+    rounds = [[*good, "sin("], good, [*good, "sin("], [*good, "sin("], good]
+    backend = Scripted(proposals=[{"sick": terms} for terms in rounds])
+    context = context_with(backend)
+    for _ in rounds:
+        candidates(context)
+    assert [bool(pattern(request)) for request in backend.requests] == [False] * 4 + [True]
+    assert [request.temperature for request in backend.requests] == [None] * 4 + [1.2]
+
+
+def test_the_grammar_admits_common_terms_and_only_those(context_with):
+    backend = Scripted(proposals=[{"sick": ["sick"]}])
+    candidates(context_with(backend), grammar="always")
+    (request,) = backend.requests
+    text = pattern(request)  # the client drops a pattern that would crash Ollama
+    common = ["-k*sick**2", "cos(sick)/healthy", "sick/(K + sick)", "sigmoid(a*sick + b)"]
+    assert all(re.search(text, term) for term in [*common, "sin(sick - healthy)"])
+    assert not any(re.search(text, term) for term in ("z", "t*sick", "sin(sick - sick)"))
+
+
+def test_whatever_the_grammar_admits_can_be_read(context_with):
+    backend = Scripted(proposals=[{"sick": ["sick"]}])
+    context = context_with(backend)
+    candidates(context, grammar="always")
+    (request,) = backend.requests
+    draw, blocks = Xeger(random.Random(0)), request.schema["properties"][BLOCKS]["items"]["pattern"]
+    for text in (draw.xeger(each) for each in (pattern(request), blocks) for _ in range(60)):
+        assert context.parse(text, "sick")
+
+
+def test_listed_functions_count_when_the_equations_are_junk(context_with):
+    backend = Scripted(replies=[json.dumps({BLOCKS: ["log(sick)"], "sick": ["("]})])
+    assert "log(sick)" in loose(context_with(backend))
+    assert len(backend.requests) == 1
 
 
 def test_the_prompt_does_not_grow_with_the_rounds(context_with):
@@ -149,9 +184,16 @@ def test_the_papers_style_salvages_nothing_and_sees_no_data(context_with):
 
 def test_each_form_is_offered_in_the_other_variables_too(context_with):
     context = context_with(Scripted(proposals=[{"sick": ["sick/(K + healthy)"]}]))
-    ideas = Sampler().propose(context.feedback, context)
-    loose = {str(idea) for idea in ideas if not isinstance(idea, Candidate)}
-    assert loose == {"1", "healthy", "sick", "sick/(_a + healthy)", "healthy/(_a + sick)"}
+    assert loose(context) >= {"1", "healthy", "sick", "sick/(_a + healthy)", "healthy/(_a + sick)"}
+
+
+def test_pieces_from_different_rounds_are_joined(context_with):
+    rounds = [{"sick": ["t*log(sick)"]}, {"sick": ["exp(sick)/healthy"]}]
+    context = context_with(Scripted(proposals=rounds))
+    first, second = loose(context), loose(context)
+    assert {"log(healthy)", "healthy*log(sick)"} <= first
+    assert {"log(sick)/healthy", "exp(healthy)*log(sick)"} <= second
+    assert not any("sin" in shape or "sqrt" in shape for shape in first | second)
 
 
 def test_a_model_that_copies_the_feedback_is_asked_without_it(context_with):

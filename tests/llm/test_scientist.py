@@ -46,7 +46,15 @@ def test_models_that_do_not_fit_are_reviewed_only_now_and_then(context_with, jud
     context = context_with(judge)
     for context.feedback.round in range(1, 10):
         votes(context, f"sick**{context.feedback.round}")
-    assert len(judge.requests) == 3
+    assert len(judge.requests) == 2
+
+
+def test_an_intricate_model_is_reviewed_once_it_has_held_for_a_round(context_with, judge):
+    context = context_with(judge, feedback=Feedback(adequate=True, simple=False))
+    votes(context, "2*sick")
+    assert votes(context, "3*t") == {}
+    context.feedback.previous = Scored(model("3*t"), 0, {})
+    assert votes(context, "3*t") == {"t": "remove"}
 
 
 def test_rivals_are_compared(context_with, judge):

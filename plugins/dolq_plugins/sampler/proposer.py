@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -17,16 +17,17 @@ from dolq_engine.api import (
     Request,
     Term,
     dig,
-    object_of,
     render,
 )
+from dolq_plugins.sampler import schemas
 from dolq_plugins.sampler.features import behaviour, leftovers
-from dolq_plugins.sampler.replies import Reading, grammar, read, system_schema
-from dolq_plugins.sampler.variants import linear, swapped
+from dolq_plugins.sampler.replies import Reading, read
+from dolq_plugins.sampler.variants import Variants, linear
 
 TEMPLATES = Path(__file__).parent
 TOKENS_A_TERM = 40  # with its reason
-JUNK = 0.5  # a reply is junk with more rejected terms than this for each one that was read
+TOKENS_A_BLOCK = 20
+CONSTRAINED_TEMPERATURE = 1.2  # a weak model repeats itself, and the grammar keeps it readable
 PAPER_CANDIDATES = 3
 PAPER_TEMPERATURE = 0.9
 
@@ -36,6 +37,7 @@ class Memory:
     """`rng` is the Sampler's own, so that asking an LLM does not disturb the search."""
 
     rng: np.random.Generator
+    variants: Variants
     named: dict[str, None] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     constrained: bool = False
@@ -56,25 +58,25 @@ class Sampler(Proposer):
 
     def propose(self, feedback: Feedback, context: Context) -> Iterable[Term | Candidate]:
         if "sampler" not in context.memory:
-            rng = context.rng.spawn(1)[0]
-            context.memory["sampler"] = Memory(rng, constrained=self.grammar == "always")
+            rng, always = context.rng.spawn(1)[0], self.grammar == "always"
+            context.memory["sampler"] = Memory(rng, Variants(context), constrained=always)
         memory: Memory = context.memory["sampler"]
         if self.style == "paper":
             return self._as_published(feedback, context, memory)
+        warned = bool(memory.rejected)
         reading = self._read_one(feedback, context, memory)
-        junk = not reading.usable or len(reading.rejected) > JUNK * len(reading.terms)
+        junk = reading.is_junk or (warned and bool(reading.rejected))
         if junk and self.grammar == "auto" and not memory.constrained:
             memory.constrained = True
             context.emit(Notice(text="The LLM's terms are unreadable: holding it to a grammar."))
-            if not reading.usable:
+            if not reading.named:
                 reading = self._read_one(feedback, context, memory)
-        if not reading.usable:
-            return linear(context)
-        variants = swapped(reading.terms.values(), context)
-        return [reading.candidate(context), *linear(context), *variants]
+        system = [reading.candidate(context)] if reading.terms else []
+        return [*system, *linear(context), *memory.variants.of(reading.named)]
 
     def _read_one(self, feedback: Feedback, context: Context, memory: Memory) -> Reading:
-        data = context.data
+        assert context.llm is not None
+        data, held = context.data, memory.constrained
         prompt = render(
             TEMPLATES / "prompt.jinja",
             data=data,
@@ -85,10 +87,23 @@ class Sampler(Proposer):
             named=list(memory.named),
             rejected=memory.rejected,
         )
-        pattern = grammar(data.variables) if memory.constrained else None
-        schema = system_schema(data.state_names, self.terms, pattern)
-        reading = read(self._ask(prompt, schema, context, memory), context)
-        named = dict.fromkeys(map(str, reading.terms.values()))
+        system = (schemas.constrained if held else schemas.free)(data, self.terms)
+        request = Request(
+            "sampler",
+            render(
+                TEMPLATES / ("constrained.jinja" if held else "system.jinja"),
+                paper=False,
+                most=self.terms,
+            ),
+            prompt,
+            schemas.with_blocks(system, data),
+            TOKENS_A_TERM * (self.terms * len(data.states) + 1)
+            + TOKENS_A_BLOCK * schemas.BLOCKS_A_REPLY,
+            self._temperature(CONSTRAINED_TEMPERATURE if held else None),
+            int(memory.rng.integers(2**30)),
+        )
+        reading = read(context.llm.ask(request), context)
+        named = dict.fromkeys(map(str, reading.named))
         # A model that repeats itself needs feedback, and one that copies the feedback needs none.
         if 2 * len(named.keys() - memory.named.keys()) < len(named):
             memory.afresh = not memory.afresh
@@ -100,26 +115,20 @@ class Sampler(Proposer):
         self, feedback: Feedback, context: Context, memory: Memory
     ) -> list[Candidate]:
         """Whole candidates, each of which is lost if one of its terms cannot be read."""
-        system = system_schema(context.data.state_names, self.terms)
-        shared = {"$defs": system.pop("$defs")}
-        count = {"minItems": PAPER_CANDIDATES, "maxItems": PAPER_CANDIDATES}
-        schema = object_of({"candidates": {"type": "array", "items": system} | count}) | shared
-        prompt = render(TEMPLATES / "paper.jinja", data=context.data, feedback=feedback)
-        answer = self._ask(prompt, schema, context, memory)
+        assert context.llm is not None
+        data = context.data
+        request = Request(
+            "sampler",
+            render(TEMPLATES / "system.jinja", paper=True, most=self.terms),
+            render(TEMPLATES / "paper.jinja", data=data, feedback=feedback),
+            schemas.candidates(schemas.free(data, self.terms), PAPER_CANDIDATES),
+            TOKENS_A_TERM * (self.terms * len(data.states) * PAPER_CANDIDATES + 1),
+            self._temperature(PAPER_TEMPERATURE),
+            int(memory.rng.integers(2**30)),
+        )
+        answer = context.llm.ask(request, salvage=False)
         readings = (read(dig(answer, "candidates", i), context) for i in range(PAPER_CANDIDATES))
         return [r.candidate(context) for r in readings if r.terms and not r.rejected]
 
-    def _ask(self, prompt: str, schema: dict[str, Any], context: Context, memory: Memory) -> Any:
-        assert context.llm is not None
-        paper = self.style == "paper"
-        terms = self.terms * len(context.data.states) * (PAPER_CANDIDATES if paper else 1)
-        request = Request(
-            "sampler",
-            render(TEMPLATES / "system.jinja", paper=paper, most=self.terms),
-            prompt,
-            schema,
-            TOKENS_A_TERM * (terms + 1),
-            PAPER_TEMPERATURE if paper and self.temperature is None else self.temperature,
-            int(memory.rng.integers(2**30)),
-        )
-        return context.llm.ask(request, salvage=not paper)
+    def _temperature(self, default: float | None) -> float | None:
+        return default if self.temperature is None else self.temperature

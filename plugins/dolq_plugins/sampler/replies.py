@@ -1,65 +1,58 @@
-"""The shape of the Sampler's replies, and what is read from one."""
+"""What is read from one of the Sampler's replies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dolq_engine.api import Candidate, Context, Dataset, ParseError, Term, dig, object_of, plain
+from dolq_engine.api import Candidate, Context, Dataset, ParseError, Term, dig, plain
+from dolq_plugins.sampler.schemas import BLOCKS
 
 MOST_READ = 12  # terms an equation; a server that ignores the schema may send any number
 LONGEST_TERM = 200  # characters
 LONGEST_REASON = 120
+JUNK = 0.5  # a reply is junk with more rejected terms than this for each one that was read
 
 
 @dataclass
 class Reading:
-    """The terms of one proposed system, and why the others were rejected."""
+    """The terms of one proposed system, loose `blocks`, and why other terms were rejected."""
 
     terms: dict[str, Term] = field(default_factory=dict)
+    blocks: list[Term] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
 
     @property
-    def usable(self) -> bool:
-        """Any word reads as a constant, so a constant alone shows nothing."""
-        return any(term.shape.variables for term in self.terms.values())
+    def named(self) -> list[Term]:
+        """Any word reads as a constant, so only the terms with a variable show anything."""
+        return [term for term in (*self.blocks, *self.terms.values()) if term.shape.variables]
+
+    @property
+    def is_junk(self) -> bool:
+        usable = any(term.shape.variables for term in self.terms.values())
+        return not usable or len(self.rejected) > JUNK * len(self.terms)
 
     def candidate(self, context: Context) -> Candidate:
         return Candidate.of(context.data.state_names, self.terms.values())
 
 
-def system_schema(states: Sequence[str], most: int, pattern: str | None = None) -> dict[str, Any]:
-    """For each state, a list of ideas: a formula, then its reason as a Python comment."""
-    idea = {"type": "string"} | ({"pattern": pattern} if pattern else {"maxLength": 120})
-    # A small model that is made to go on writes junk, unless a pattern holds it.
-    least = most if pattern else 1
-    ideas = {"type": "array", "items": idea, "minItems": least, "maxItems": most}
-    return object_of({state: {"$ref": "#/$defs/ideas"} for state in states}) | {
-        "$defs": {"ideas": ideas}
-    }
-
-
-def grammar(variables: Sequence[str]) -> str:
-    """A pattern that admits only products and quotients of a few common factors."""
-    name = f"({'|'.join(variables)})"
-    argument = rf"(a\*)?{name}( [-+] ({name}|b))?"
-    function = rf"(sin|cos|exp|log|sqrt|tanh|sigmoid)\({argument}\)"
-    factor = rf"({name}(\*\*[23])?|{function}|\((1|K) [-+] {name}(\*\*2)?\))"
-    return rf"^-?(k[*/])?{factor}([*/]{factor}){{0,2}} # [a-z]{{1,14}}( [a-z]{{1,14}}){{0,2}}$"
-
-
 def read(answer: Any, context: Context) -> Reading:
-    """Every term in a proposed system that can be read, whatever is wrong with the rest."""
+    """Every term in a reply that can be read, whatever is wrong with the rest."""
     reading = Reading()
     for state in context.data.state_names:
-        ideas = dig(answer, state) or dig(answer, f"d{state}/dt") or []
-        for idea in (ideas if isinstance(ideas, list) else [ideas])[:MOST_READ]:
-            try:
-                for term in _terms(idea, state, context)[:MOST_READ]:
-                    reading.terms.setdefault(term.id, term)
-            except ParseError as error:
-                reading.rejected.append(plain(str(error), 140))
+        ideas = dig(answer, state) or dig(answer, f"d{state}/dt")
+        for term in _readable(ideas, state, context, reading.rejected):
+            reading.terms.setdefault(term.id, term)
+    reading.blocks += _readable(dig(answer, BLOCKS), "", context, reading.rejected)
     return reading
+
+
+def _readable(ideas: Any, state: str, context: Context, rejected: list[str]) -> Iterator[Term]:
+    for idea in (ideas if isinstance(ideas, list) else [ideas] if ideas else [])[:MOST_READ]:
+        try:
+            yield from _terms(idea, state, context)[:MOST_READ]
+        except ParseError as error:
+            rejected.append(plain(str(error), 140))
 
 
 def _terms(idea: Any, state: str, context: Context) -> list[Term]:

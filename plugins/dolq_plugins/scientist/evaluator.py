@@ -14,9 +14,10 @@ from dolq_plugins.scientist import grades
 TEMPLATES = Path(__file__).parent
 MOST_RIVALS = 3
 MOST_TERMS = 12  # in one request; the rest wait for the next round
-# While no model fits, tokens do more good with the Sampler: reviews are short and rounds apart.
+# While the search is on the move, tokens do more good with the Sampler: reviews are short, and
+# each rest is this many times as long as the search so far.
 FEW_TERMS = 4
-REST = 4
+REST = 3
 TOKENS_A_GRADE = 60  # with its id, its reason and its JSON
 TOKENS_FOR_INSIGHT = 120
 PAPER_TEMPERATURE = 0.6
@@ -51,8 +52,11 @@ class Scientist(Evaluator):
         memory: Memory = context.memory["scientist"]
         if self.style == "paper":
             return list(grades.rationed(self._grade(candidate.terms, [candidate], context, memory)))
-        # A choice among models that all fail to explain the data is not worth its tokens.
-        others = [rival.candidate for rival in context.feedback.rivals if context.feedback.adequate]
+        # A choice among models that fail, or are about to be replaced, is not worth its tokens.
+        feedback = context.feedback
+        held = feedback.previous and feedback.previous.candidate.structure == candidate.structure
+        ripe = feedback.adequate and (feedback.simple or held)
+        others = [rival.candidate for rival in feedback.rivals if ripe]
         others = [other for other in others if other.structure != candidate.structure]
         models = [candidate, *others[:MOST_RIVALS]]
         terms = {term.id: term for model in reversed(models) for term in model.terms}
@@ -63,9 +67,9 @@ class Scientist(Evaluator):
                 memory.graded[evidence[id]] = disputed
         new = [term for id, term in terms.items() if evidence[id] not in memory.graded]
         new.sort(key=lambda term: (term.id in agreed, term.id))
-        new = new[: MOST_TERMS if context.feedback.adequate else FEW_TERMS]
-        if new and (context.feedback.adequate or context.feedback.round >= memory.next_round):
-            memory.next_round = context.feedback.round + REST
+        new = new[: MOST_TERMS if ripe else FEW_TERMS]
+        if new and (ripe or feedback.round >= memory.next_round):
+            memory.next_round = (1 + REST) * feedback.round
             for finding in self._grade(new, models, context, memory):
                 memory.graded[evidence[finding.term.id]] = finding
         return [
