@@ -11,15 +11,13 @@ import signal
 from collections import Counter
 from pathlib import Path
 
-from dolq_plugins.sampler import replies
+from dolq_plugins.sampler import replies, schemas
 from local_ollama import serve
-from recall import matches, true_terms
+from recall import tally
 
-from dolq_engine import engine, examples
+from dolq_engine import engine
 from dolq_engine.api import Context
-from dolq_engine.bench.equations import read, substitute
-from dolq_engine.bench.judging import judge
-from dolq_engine.bench.matching import MAX_CHANGE
+from dolq_engine.bench.observing import as_dataset, observe
 from dolq_engine.bench.systems import System, load_suite
 from dolq_engine.llm.text import json_object
 from dolq_engine.registry import Registry
@@ -35,28 +33,20 @@ SETUPS = {
 
 
 def measure(system: System, settings: dict[str, object], record: Path) -> Counter[str]:
-    data = examples.load(system.name)
+    data = as_dataset(system, *observe(system), described=True)
     result = engine.play(engine.Job(data, configure(settings)), Registry(), record, engine.ignore)
     answer, use = result.answer, result.run.llm
     if answer.stopped in engine.CUT_SHORT:
         raise SystemExit(answer.failure or answer.stopped)
-    counts = Counter(
-        true_terms=len(true_terms(system)), tokens=use.input_tokens + use.output_tokens
-    )
-    if tuple(answer.equations) == data.state_names:
-        names = dict(zip(data.state_names, system.states, strict=True))
-        rhs = tuple(substitute(list(answer.equations.values()), names))
-        pairs = (pair for term in read(rhs).terms for pair in matches(term, system))
-        counts["recovered"] = len({true.id for true, change in pairs if change <= MAX_CHANGE})
-        counts["other_terms"] = len(read(rhs).terms) - counts["recovered"]
-        counts["exact"] = int(judge(system, rhs).exact)
-    context = Context(data, None)
+    counts = tally(system, data, answer.equations)
+    counts["tokens"] = use.input_tokens + use.output_tokens
     for exchange in map(json.loads, record.read_text().splitlines()):
         # A second-order attempt has more states than the data, and is left out of this count.
-        asked = exchange["request"]["schema"]["required"]
-        if asked == list(data.state_names):
+        if exchange["request"]["schema"]["required"] == [schemas.BLOCKS, *data.state_names]:
             reply = json_object(exchange["reply"]["text"], salvage=True)
-            counts.update(replies=1, usable=int(replies.read(reply, context).usable))
+            reading = replies.read(reply, Context(data, None))
+            placed = any(term.shape.variables for term in reading.terms.values())
+            counts.update(replies=1, usable=int(bool(reading.named)), in_equations=int(placed))
     return counts
 
 
@@ -66,8 +56,10 @@ def main() -> None:
     parser.add_argument("--size", choices=["135M", "1.7B"], default="1.7B")
     parser.add_argument("--max-tokens", type=int, default=10_000)
     parser.add_argument("--setup", nargs="+", choices=SETUPS, default=list(SETUPS))
-    parser.add_argument("--system", nargs="+", choices=examples.EXAMPLES, default=examples.EXAMPLES)
+    parser.add_argument("--suite", default="paper")
+    parser.add_argument("--system", nargs="+")
     options = parser.parse_args()
+    systems = [s for s in load_suite(options.suite) if s.name in (options.system or [s.name])]
     # A server for each role, so that neither evicts the other's prompt from the cache.
     with (
         serve(options.folder, options.size) as (host, model),
@@ -78,7 +70,7 @@ def main() -> None:
         llm |= {"ollama": {"timeout": 3600, "context": 4096}}
         for setup in options.setup:
             total: Counter[str] = Counter()
-            for system in (s for s in load_suite("paper") if s.name in options.system):
+            for system in systems:
                 record = options.folder / "records" / model / setup / f"{system.name}.jsonl"
                 counts = measure(system, llm | SETUPS[setup], record)
                 total.update(counts)

@@ -1,22 +1,31 @@
 """A benchmark system with `library` alone, or beside a scripted LLM."""
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dolq_engine.api import Context, Dataset
 from dolq_engine.bench.judging import judge
 from dolq_engine.bench.systems import System
 from dolq_engine.discovery.search import search
+from dolq_engine.llm.client import LLM
+from dolq_engine.llm.settings import LLMSettings
+from dolq_engine.model.answer import Answer
 from dolq_engine.registry import Registry
 from dolq_engine.registry.casting import assemble
 from dolq_engine.settings import configure
 from dolq_engine.testing.scripted import Scripted
 
 
-def is_recovered(system: System, data: Dataset, backend: Scripted | None) -> bool:
-    settings = configure({"proposer": ["library", "llm"] if backend else ["library"]})
+def discover(data: Dataset, choices: dict[str, object], llm: LLM | None, seed: int = 0) -> Answer:
+    settings = configure(choices)
     team = assemble(settings, Registry())
-    llm = backend.llm(settings.max_tokens) if backend else None
+    context = Context(data, team.integrator, llm=llm, rng=np.random.default_rng(seed))
     with threadpool_limits(1):
-        answer = search(settings, team, Context(data, team.integrator, llm=llm))
+        return search(settings, team, context)
+
+
+def is_recovered(system: System, data: Dataset, backend: Scripted | None) -> bool:
+    choices = {"proposer": ["library", "llm"] if backend else ["library"]}
+    answer = discover(data, choices, backend and backend.llm(LLMSettings().max_tokens))
     first_order = tuple(answer.equations) == system.states
     return first_order and judge(system, list(answer.equations.values())).exact
