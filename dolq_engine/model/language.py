@@ -143,7 +143,8 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
         return sympy.Float(math.pow(base, exponent))
     if exponent.is_number and abs(exponent) > MAX_EXPONENT:
         raise ParseError(f"an exponent is above {MAX_EXPONENT}")
-    if sum(not p.exp.is_number for p in sympy.Tuple(base, exponent).atoms(sympy.Pow)) > MAX_TOWER:
+    kinds = (sympy.Pow,) if exponent.is_number else (sympy.Pow, sympy.exp)
+    if sum(not p.exp.is_number for p in sympy.Tuple(base, exponent).atoms(*kinds)) > MAX_TOWER:
         raise ParseError("it has too many powers within powers")
     if not exponent.is_number:  # its variables may cancel, and leave an enormous whole power
         return _inexact(base, MAX_EXPONENT) ** _inexact(exponent, MAX_EXPONENT)

@@ -93,6 +93,7 @@ def test_an_equation_keeps_its_numbers_and_names():
         pytest.param("-" * 3000 + "x", id="signs"),
         pytest.param("x" * 5000, id="length"),
         pytest.param("*".join(f"(x + y**{n})" for n in range(1, 9)), id="products"),
+        "sin(x - y)**exp(b - y)**exp(exp(x - y)**exp(2*y + sigmoid(a/x + b)) - c**a)",
         pytest.param("*".join(f"sin(x + {n})" for n in range(200)), id="factors"),
     ],
 )
