@@ -26,7 +26,7 @@ from dolq_plugins.sampler.variants import Variants, linear
 
 TEMPLATES = Path(__file__).parent
 TOKENS_A_TERM = 40  # with its reason
-TOKENS_A_BLOCK = 20
+TOKENS_FOR_BLOCKS = 80
 CONSTRAINED_TEMPERATURE = 1.2  # a weak model repeats itself, and the grammar keeps it readable
 PAPER_CANDIDATES = 3
 PAPER_TEMPERATURE = 0.9
@@ -51,7 +51,9 @@ class Sampler(Proposer):
 
     style: Literal["default", "paper"] = Field("default", description="`paper`: as published.")
     terms: int = Field(4, ge=1, le=12, description="The most terms an equation in one reply.")
-    temperature: float | None = Field(None, ge=0, le=2, description="By default the server's.")
+    temperature: float | None = Field(
+        None, ge=0, le=2, description="By default the server's, or 1.2 under the grammar."
+    )
     grammar: Literal["auto", "always", "never"] = Field(
         "auto", description="When to hold the model to simple terms; `auto`: once it writes junk."
     )
@@ -88,17 +90,13 @@ class Sampler(Proposer):
             rejected=memory.rejected,
         )
         system = (schemas.constrained if held else schemas.free)(data, self.terms)
+        role = TEMPLATES / ("constrained.jinja" if held else "system.jinja")
         request = Request(
             "sampler",
-            render(
-                TEMPLATES / ("constrained.jinja" if held else "system.jinja"),
-                paper=False,
-                most=self.terms,
-            ),
+            render(role, paper=False, most=self.terms),
             prompt,
             schemas.with_blocks(system, data),
-            TOKENS_A_TERM * (self.terms * len(data.states) + 1)
-            + TOKENS_A_BLOCK * schemas.BLOCKS_A_REPLY,
+            TOKENS_FOR_BLOCKS + TOKENS_A_TERM * (self.terms * len(data.states) + 1),
             self._temperature(CONSTRAINED_TEMPERATURE if held else None),
             int(memory.rng.integers(2**30)),
         )
