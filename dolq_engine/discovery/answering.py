@@ -12,7 +12,7 @@ from dolq_engine.discovery.study import Study
 from dolq_engine.discovery.ties import tied
 from dolq_engine.discovery.trust import verdict
 from dolq_engine.errors import NoModel
-from dolq_engine.fitting.prediction import forecast, predict, scores, simulations
+from dolq_engine.fitting.prediction import forecast, is_finite, predict, scores, simulations
 from dolq_engine.model.answer import (
     Alternative,
     Answer,
@@ -104,7 +104,7 @@ def _simulable(study: Study) -> tuple[Entry, Entry, list[tuple[Array, Array]]]:
                 versions.insert(0, made)
         for version in versions:
             pairs = simulations(ranking.series, version.fit, study.context.integrator)
-            if all(np.isfinite(simulated).all() for _, simulated in pairs):
+            if is_finite(pairs):
                 return entry, version, pairs
     raise NoModel(
         "No model could be integrated over the data. Check the equations and their constants."

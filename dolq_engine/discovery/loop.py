@@ -65,14 +65,19 @@ class Loop:
             idle = idle + 1 if same else 0
             if study.out_of_time:
                 return "time"
-            if study.is_settled or idle >= self._patience():
+            if idle >= self._patience():
                 return "tokens" if self._llm_spent else "finished"
         return "rounds"
 
     def _patience(self) -> float:
         """An LLM may yet think of something new or simpler, so it is asked longer."""
         patience, proposers = self.study.settings.patience, self._active(self.study.team.proposers)
-        if any(proposer.uses_llm for proposer in proposers.values()):
+        asking = any(proposer.uses_llm for proposer in proposers.values())
+        if self.study.is_settled:
+            # With inner constants, a stray factor of an LLM's term can pass for a constant.
+            best = self.feedback.best
+            return bool(asking and best and any(term.inner for term in best.candidate.terms))
+        if asking:
             return patience if self.feedback.adequate and self.feedback.simple else math.inf
         return 0 if not proposers else 1 if self.feedback.adequate else patience
 

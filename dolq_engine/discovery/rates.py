@@ -9,6 +9,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.discovery.study import Study
 from dolq_engine.errors import InputError
 from dolq_engine.fitting.parameters import Parameters
+from dolq_engine.fitting.prediction import is_finite, simulations
 from dolq_engine.fitting.problems import RateProblem
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.shapes import Shape
@@ -66,8 +67,14 @@ class RateSearch:
         """Rank the latest best system that can be integrated, with its constants as they are."""
         ranking = self._study.ranking
         for scored in [self._best(), *self._history[::-1]]:
-            if ranking.best is None:
-                ranking.add(scored.candidate.frozen(), ranking.smooth.rows)
+            system, rows = scored.candidate.frozen(), ranking.smooth.rows
+            fit = ranking.shooting.fit(system, rows)
+            if (
+                fit is not None
+                and is_finite(simulations(ranking.series, fit, self._study.context.integrator))
+                and ranking.add(system, rows)
+            ):
+                return
 
     def _best(self) -> Scored:
         forbidden = self._study.ledger.forbidden

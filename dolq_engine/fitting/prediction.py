@@ -41,6 +41,10 @@ def simulations(series: Series, fit: Fit, integrator: Integrator) -> list[tuple[
     return pairs
 
 
+def is_finite(pairs: list[tuple[Array, Array]]) -> bool:
+    return all(np.isfinite(simulated).all() for _, simulated in pairs)
+
+
 def scores(series: Series, pairs: list[tuple[Array, Array]]) -> Scores:
     """R² of each measured state, over all the `pairs` of measurements and simulation."""
     measured, simulated = map(np.vstack, zip(*pairs, strict=True))

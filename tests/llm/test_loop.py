@@ -64,6 +64,15 @@ def test_the_llm_is_asked_on_while_only_an_intricate_model_fits():
     assert_rates(answer, lambda x, y: [1.4 - np.sin(y), 0.3 * x])
 
 
+def test_a_stray_factor_that_passes_for_a_constant_is_trimmed():
+    def drift(x, y):
+        return [-x, 0.1 * x * np.sin(x) * np.exp(x)]
+
+    backend = Scripted(proposals=[{"y": ["x*sin(x)*exp(x)*y/(K + y)**2"]}])
+    answer, _ = run(simulated(drift, [2.0, 100.0], 4), backend)
+    assert_rates(answer, drift)
+
+
 def test_constants_that_the_llm_wrongly_shares_do_no_harm():
     system = {"v": ["k*v**2", "k*sin(theta)"], "theta": ["k*v", "k*cos(theta)/v"]}
     assert_rates(run(examples.load("glider"), Scripted(proposals=[system]))[0], glider)
@@ -106,6 +115,19 @@ def test_an_llm_that_says_nothing_usable_does_not_end_the_run():
     data = simulated(lambda x: [-0.5 * x], [3.0], 4)
     answer, _ = run(data, Scripted(replies=["No."] * 99))
     assert_rates(answer, lambda x: [-0.5 * x])
+
+
+def test_the_papers_preset_finds_a_system_that_is_named_whole():
+    backend = Scripted(proposals=[{"x": ["x", "x**2"]}])
+    data = simulated(lambda x: [x - x**2], [0.1], 5, rows=1000)
+    answer, _ = run(data, backend, preset="paper", iterations=1)
+    assert_rates(answer, lambda x: [x - x**2])
+
+
+def test_the_papers_preset_falls_back_on_an_earlier_system_if_its_best_blows_up():
+    data = simulated(lambda x: [x**2], [1.0], 0.97)
+    answer, _ = run(data, Scripted(proposals=[{"x": ["x**2.5"]}]), preset="paper", iterations=1)
+    assert {term.shape for term in answer.terms} == {"1", "x"}
 
 
 def test_a_spent_budget_ends_the_run_with_its_best():

@@ -22,7 +22,7 @@ from dolq_engine.api import (
 from dolq_plugins.sampler import schemas
 from dolq_plugins.sampler.features import behaviour, leftovers
 from dolq_plugins.sampler.replies import Reading, read
-from dolq_plugins.sampler.variants import Variants, linear
+from dolq_plugins.sampler.variants import Variants, linear, trimmed
 
 TEMPLATES = Path(__file__).parent
 TOKENS_A_TERM = 40  # with its reason
@@ -74,7 +74,10 @@ class Sampler(Proposer):
             if not reading.named:
                 reading = self._read_one(feedback, context, memory)
         system = [reading.candidate(context)] if reading.terms else []
-        return [*system, *linear(context), *memory.variants.of(reading.named)]
+        loose = [*linear(context), *memory.variants.of(reading.named)]
+        if feedback.best and feedback.adequate and feedback.simple:  # it may be the answer
+            loose += trimmed(feedback.best.candidate.terms)
+        return [*system, *loose]
 
     def _read_one(self, feedback: Feedback, context: Context, memory: Memory) -> Reading:
         assert context.llm is not None

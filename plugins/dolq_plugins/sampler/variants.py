@@ -22,6 +22,15 @@ def linear(context: Context) -> list[Term]:
     return [Term.of(term.shape, cost=cost) for name in names for term in context.parse(name)]
 
 
+def trimmed(terms: Iterable[Term]) -> Iterator[Term]:
+    """Each term without one of its factors, and without the factors of one of its variables."""
+    for shape in (term.shape for term in terms):
+        cuts = [{factor} for factor in shape.factors]
+        cuts += [{f for f in shape.factors if x in f.variables} for x in sorted(shape.variables)]
+        for cut in cuts:
+            yield Term.of(Shape(tuple(factor for factor in shape.factors if factor not in cut)))
+
+
 class Variants:
     """A model often knows the pieces of a term, but misplaces a name or never joins them."""
 
