@@ -33,7 +33,7 @@ def matches(term: Term, system: System) -> list[tuple[Term, float]]:
 
 
 def tally(system: System, data: Dataset, equations: Mapping[str, str]) -> Counter[str]:
-    """How many true terms an answer has, how many others, and whether it is exact."""
+    """How many true terms an answer has, how many others, and whether it is just the truth."""
     counts = Counter(true_terms=len(true_terms(system)))
     if tuple(equations) == data.state_names:
         names = dict(zip(data.state_names, system.states, strict=True))
@@ -41,7 +41,7 @@ def tally(system: System, data: Dataset, equations: Mapping[str, str]) -> Counte
         pairs = (pair for term in read(rhs).terms for pair in matches(term, system))
         counts["recovered"] = len({true.id for true, change in pairs if change <= MAX_CHANGE})
         counts["other_terms"] = len(read(rhs).terms) - counts["recovered"]
-        counts["exact"] = int(judge(system, rhs).exact)
+        counts["exact"] = int(not counts["other_terms"] and judge(system, rhs).exact)
     return counts
 
 
