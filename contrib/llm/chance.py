@@ -13,8 +13,8 @@ from recall import tally
 from rstr.xeger import Xeger
 from scripted_runs import discover
 
+from dolq_engine import examples
 from dolq_engine.api import Backend, Reply, Request
-from dolq_engine.bench.observing import as_dataset, observe
 from dolq_engine.bench.systems import load_suite
 from dolq_engine.llm.client import LLM
 
@@ -38,7 +38,7 @@ def main() -> None:
     for seed in range(parser.parse_args().seeds):
         total: Counter[str] = Counter()
         for system in load_suite("paper"):
-            data = as_dataset(system, *observe(system), described=True)
+            data = examples.load(system.name)
             settings = {"proposer": "llm", "without": "scientist", "llm": {"grammar": "always"}}
             answer = discover(data, settings, LLM(Chance(), 10**6), seed)
             counts = tally(system, data, answer.equations)

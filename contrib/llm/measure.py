@@ -15,9 +15,8 @@ from dolq_plugins.sampler import replies, schemas
 from local_ollama import serve
 from recall import tally
 
-from dolq_engine import engine
+from dolq_engine import engine, examples
 from dolq_engine.api import Context
-from dolq_engine.bench.observing import as_dataset, observe
 from dolq_engine.bench.systems import System, load_suite
 from dolq_engine.llm.text import json_object
 from dolq_engine.registry import Registry
@@ -33,7 +32,7 @@ SETUPS = {
 
 
 def measure(system: System, settings: dict[str, object], record: Path) -> Counter[str]:
-    data = as_dataset(system, *observe(system), described=True)
+    data = examples.load(system.name)
     result = engine.play(engine.Job(data, configure(settings)), Registry(), record, engine.ignore)
     answer, use = result.answer, result.run.llm
     if answer.stopped in engine.CUT_SHORT:
@@ -45,8 +44,8 @@ def measure(system: System, settings: dict[str, object], record: Path) -> Counte
         if exchange["request"]["schema"]["required"] == [schemas.BLOCKS, *data.state_names]:
             reply = json_object(exchange["reply"]["text"], salvage=True)
             reading = replies.read(reply, Context(data, None))
-            placed = any(term.shape.variables for term in reading.terms.values())
-            counts.update(replies=1, usable=int(bool(reading.named)), in_equations=int(placed))
+            counts.update(replies=1, usable=int(bool(reading.named)))
+            counts["in_equations"] += reading.has_equations
     return counts
 
 
@@ -56,10 +55,8 @@ def main() -> None:
     parser.add_argument("--size", choices=["135M", "1.7B"], default="1.7B")
     parser.add_argument("--max-tokens", type=int, default=10_000)
     parser.add_argument("--setup", nargs="+", choices=SETUPS, default=list(SETUPS))
-    parser.add_argument("--suite", default="paper")
-    parser.add_argument("--system", nargs="+")
+    parser.add_argument("--system", nargs="+", choices=examples.EXAMPLES, default=examples.EXAMPLES)
     options = parser.parse_args()
-    systems = [s for s in load_suite(options.suite) if s.name in (options.system or [s.name])]
     # A server for each role, so that neither evicts the other's prompt from the cache.
     with (
         serve(options.folder, options.size) as (host, model),
@@ -70,7 +67,7 @@ def main() -> None:
         llm |= {"ollama": {"timeout": 3600, "context": 4096}}
         for setup in options.setup:
             total: Counter[str] = Counter()
-            for system in systems:
+            for system in (s for s in load_suite("paper") if s.name in options.system):
                 record = options.folder / "records" / model / setup / f"{system.name}.jsonl"
                 counts = measure(system, llm | SETUPS[setup], record)
                 total.update(counts)

@@ -76,7 +76,7 @@ class Loop:
         if self.study.is_settled:
             # With inner constants, a stray factor of an LLM's term can pass for a constant.
             best = self.feedback.best
-            return bool(asking and best and any(term.inner for term in best.candidate.terms))
+            return 1 if asking and best and any(t.inner for t in best.candidate.terms) else 0
         if asking:
             return patience if self.feedback.adequate and self.feedback.simple else math.inf
         return 0 if not proposers else 1 if self.feedback.adequate else patience

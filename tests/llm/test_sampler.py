@@ -11,6 +11,7 @@ from dolq_plugins.sampler.schemas import BLOCKS
 from rstr.xeger import Xeger
 
 from dolq_engine.api import Candidate, Experiment, Feedback, Finding, Scored
+from dolq_engine.llm.schemas import crashes_ollama
 from dolq_engine.testing.scripted import Scripted
 
 
@@ -98,9 +99,10 @@ def test_the_grammar_admits_common_terms_and_only_those(context_with):
     backend = Scripted(proposals=[{"sick": ["sick"]}])
     candidates(context_with(backend), grammar="always")
     (request,) = backend.requests
-    text = pattern(request)  # the client drops a pattern that would crash Ollama
+    text = pattern(request)
+    assert not crashes_ollama("pattern", text)
     common = ["-k*sick**2", "cos(sick)/healthy", "sick/(K + sick)", "sigmoid(a*sick + b)"]
-    assert all(re.search(text, term) for term in [*common, "sin(sick - healthy)"])
+    assert all(re.search(text, term) for term in [*common, "healthy*sick", "sin(sick - healthy)"])
     assert not any(re.search(text, term) for term in ("z", "t*sick", "sin(sick - sick)"))
 
 
@@ -182,9 +184,11 @@ def test_the_papers_style_salvages_nothing_and_sees_no_data(context_with):
     assert "rises" not in request.prompt
 
 
-def test_each_form_is_offered_in_the_other_variables_too(context_with):
+def test_each_form_is_offered_in_the_other_variables_too(context_with, monkeypatch):
+    monkeypatch.setattr("dolq_plugins.sampler.variants.PRODUCTS_A_ROUND", 0)
     context = context_with(Scripted(proposals=[{"sick": ["sick/(K + healthy)"]}]))
-    assert loose(context) >= {"1", "healthy", "sick", "sick/(_a + healthy)", "healthy/(_a + sick)"}
+    forms = {"sick/(_a + healthy)", "healthy/(_a + sick)", "1/(_a + healthy)", "1/(_a + sick)"}
+    assert loose(context) == {"1", "healthy", "sick", *forms}
 
 
 def test_pieces_from_different_rounds_are_joined(context_with):

@@ -22,7 +22,7 @@ from dolq_engine.api import (
 from dolq_plugins.sampler import schemas
 from dolq_plugins.sampler.features import behaviour, leftovers
 from dolq_plugins.sampler.replies import Reading, read
-from dolq_plugins.sampler.variants import Variants, linear, trimmed
+from dolq_plugins.sampler.variants import Variants, trimmed
 
 TEMPLATES = Path(__file__).parent
 TOKENS_A_TERM = 40  # with its reason
@@ -74,7 +74,7 @@ class Sampler(Proposer):
             if not reading.named:
                 reading = self._read_one(feedback, context, memory)
         system = [reading.candidate(context)] if reading.terms else []
-        loose = [*linear(context), *memory.variants.of(reading.named)]
+        loose = [*memory.variants.linear, *memory.variants.of(reading.named)]
         if feedback.best and feedback.adequate and feedback.simple:  # it may be the answer
             loose += trimmed(feedback.best.candidate.terms)
         return [*system, *loose]

@@ -28,9 +28,12 @@ class Reading:
         return [term for term in (*self.blocks, *self.terms.values()) if term.shape.variables]
 
     @property
+    def has_equations(self) -> bool:
+        return any(term.shape.variables for term in self.terms.values())
+
+    @property
     def is_junk(self) -> bool:
-        usable = any(term.shape.variables for term in self.terms.values())
-        return not usable or len(self.rejected) > JUNK * len(self.terms)
+        return not self.has_equations or len(self.rejected) > JUNK * len(self.terms)
 
     def candidate(self, context: Context) -> Candidate:
         return Candidate.of(context.data.state_names, self.terms.values())

@@ -13,6 +13,7 @@ Schema = dict[str, Any]
 
 def free(data: Dataset, most: int) -> Schema:
     """For each state, a list of ideas: a formula, then its reason as a Python comment."""
+    # A small model that is made to go on writes junk, unless a pattern holds it.
     return _system(data, _list({"maxLength": 120}, 1, most))
 
 

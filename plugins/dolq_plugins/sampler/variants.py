@@ -15,7 +15,7 @@ PRODUCTS_A_ROUND = 120
 MOST_FACTORS = 3  # in a product
 
 
-def linear(context: Context) -> list[Term]:
+def _linear(context: Context) -> list[Term]:
     """The constant and linear terms, from which the DoLQ paper starts too."""
     names = ("1", *context.data.variables[1:])
     cost = math.log(len(names))  # they are common, so only the choice among them is paid for
@@ -36,7 +36,7 @@ class Variants:
 
     def __init__(self, context: Context) -> None:
         self._variables = context.data.variables
-        self._plain = [term.shape for term in linear(context)[1:]]
+        self.linear = _linear(context)
         self._mentions: Counter[Shape] = Counter()
         self._offered: set[Shape] = set()
 
@@ -59,7 +59,8 @@ class Variants:
     def _products(self) -> Iterator[Shape]:
         """Pairs of the pieces named most often come first, and a variable counts as often named."""
         weights = dict(self._mentions.most_common(MOST_PIECES))
-        weights |= dict.fromkeys(self._plain, max(weights.values(), default=0))
+        plain = (term.shape for term in self.linear if term.shape.variables)
+        weights |= dict.fromkeys(plain, max(weights.values(), default=0))
         pairs = combinations_with_replacement(weights, 2)
         for first, second in sorted(pairs, key=lambda pair: -weights[pair[0]] * weights[pair[1]]):
             if first.size and second.size:
