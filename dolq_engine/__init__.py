@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from dolq_engine.errors import DolqError, InputError
 
 if TYPE_CHECKING:
-    from dolq_engine.interface import discover, fit
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.interface import discover, fit
+    from dolq_engine.run.result import Result
 
 __all__ = ["DolqError", "InputError", "Result", "discover", "fit"]
 
 # Imported on first use, so that `dolq-engine --help` needs no NumPy, SciPy or SymPy.
-_HOMES = {"Result": "runs.result", "discover": "interface", "fit": "interface"}
+_HOMES = {"Result": "run.result", "discover": "run.interface", "fit": "run.interface"}
 
 
 def __getattr__(name: str) -> object:

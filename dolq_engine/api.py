@@ -13,14 +13,14 @@ from dolq_engine.model.parsing import parse_equation
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
-from dolq_engine.roles.backend import Backend, Reply, Request, TransientError
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.events import Event, Notice, RoundFinished
-from dolq_engine.roles.feedback import Feedback, Finding, Scored, Vote
-from dolq_engine.roles.integrator import Hops, Integrator
-from dolq_engine.roles.optimizer import Optimizer, Problem
-from dolq_engine.roles.proposer import Proposer
+from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientError
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
+from dolq_engine.plugin.roles.feedback import Feedback, Finding, Scored, Vote
+from dolq_engine.plugin.roles.integrator import Hops, Integrator
+from dolq_engine.plugin.roles.optimizer import Optimizer, Problem
+from dolq_engine.plugin.roles.proposer import Proposer
 
 __all__ = [
     "FUNCTIONS",

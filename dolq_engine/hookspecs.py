@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import pluggy
 
-from dolq_engine.roles.backend import Backend
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.events import Event
-from dolq_engine.roles.integrator import Integrator
-from dolq_engine.roles.optimizer import Optimizer
-from dolq_engine.roles.proposer import Proposer
+from dolq_engine.plugin.roles.backend import Backend
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.events import Event
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.proposer import Proposer
 
 PROJECT = "dolq_engine"
 

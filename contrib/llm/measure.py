@@ -15,12 +15,13 @@ from dolq_plugins.sampler import replies, schemas
 from local_ollama import serve
 from recall import tally
 
-from dolq_engine import engine, examples
+from dolq_engine import examples
 from dolq_engine.api import Context
 from dolq_engine.bench.systems import System, load_suite
 from dolq_engine.llm.text import json_object
-from dolq_engine.registry import Registry
-from dolq_engine.settings import configure
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.run import engine
+from dolq_engine.run.settings import configure
 
 SETUPS = {
     "llm": {"proposer": "llm"},

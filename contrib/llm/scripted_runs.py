@@ -10,9 +10,9 @@ from dolq_engine.discovery.search import search
 from dolq_engine.llm.client import LLM
 from dolq_engine.llm.settings import LLMSettings
 from dolq_engine.model.answer import Answer
-from dolq_engine.registry import Registry
-from dolq_engine.registry.casting import assemble
-from dolq_engine.settings import configure
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.run.settings import configure
+from dolq_engine.run.team import assemble
 from dolq_engine.testing.scripted import Scripted
 
 

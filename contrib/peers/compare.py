@@ -28,7 +28,7 @@ def run(method: str, trial: Trial) -> Outcome:
     """Imports, making the data and judging the answer are outside the timing."""
     if method == ENGINE:
         from dolq_engine.bench.running import run_trial
-        from dolq_engine.settings import Settings
+        from dolq_engine.run.settings import Settings
 
         return run_trial(trial, Settings())
     module, function = PEERS[method]

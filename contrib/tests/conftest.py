@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from dolq_engine.registry import Registry
+from dolq_engine.plugin.registry import Registry
 
 
 @pytest.fixture(scope="session")

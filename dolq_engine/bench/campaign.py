@@ -11,7 +11,7 @@ from rich.console import Console
 from dolq_engine.bench.outcomes import Outcome
 from dolq_engine.bench.tables import as_json
 from dolq_engine.errors import DolqError, InputError
-from dolq_engine.executors import cores, executor
+from dolq_engine.run.executors import cores, executor
 
 
 def run(

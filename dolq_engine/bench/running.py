@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from dolq_engine import engine
 from dolq_engine.bench.equations import plainly, rates, read, substitute
 from dolq_engine.bench.judging import box
 from dolq_engine.bench.matching import project
@@ -17,10 +16,11 @@ from dolq_engine.model.language import parse_expression
 from dolq_engine.model.shapes import SLOTS, Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.registry import Registry
-from dolq_engine.registry.casting import assemble
-from dolq_engine.roles.context import Context
-from dolq_engine.settings import Settings
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.run import engine
+from dolq_engine.run.settings import Settings
+from dolq_engine.run.team import assemble
 
 METHOD = "dolq-engine"
 

@@ -79,10 +79,10 @@ def bench(
     from dolq_engine.bench.running import run_trial
     from dolq_engine.bench.trials import conditions, plan
     from dolq_engine.cli.output import stderr, stdout
-    from dolq_engine.privacy import public_settings
-    from dolq_engine.registry import Registry
-    from dolq_engine.registry.casting import assemble
-    from dolq_engine.settings import configure
+    from dolq_engine.plugin.registry import Registry
+    from dolq_engine.run.privacy import public_settings
+    from dolq_engine.run.settings import configure
+    from dolq_engine.run.team import assemble
 
     settings = configure(as_settings(flags))
     assemble(settings, Registry(settings.plugin, settings.prefer))  # a bad name stops it here

@@ -103,8 +103,8 @@ def takes(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
 
 def as_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as settings."""
-    from dolq_engine.config import assignments, pairs
-    from dolq_engine.settings import merge
+    from dolq_engine.run.config import assignments, pairs
+    from dolq_engine.run.settings import merge
 
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     assigned = assignments(given.pop("set", ()))

@@ -12,7 +12,7 @@ from dolq_engine.errors import DolqError, unknown
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from dolq_engine.registry import Registry
+    from dolq_engine.plugin.registry import Registry
 
 app = typer.Typer(invoke_without_command=True)
 
@@ -72,7 +72,7 @@ def show(
 
 
 def _registry(files: list[str] | None) -> "Registry":
-    from dolq_engine.registry import Registry
+    from dolq_engine.plugin.registry import Registry
 
     return Registry(files or ())
 

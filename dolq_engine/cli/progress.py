@@ -7,13 +7,13 @@ from rich.console import Group
 from rich.live import Live
 from rich.spinner import Spinner
 
-from dolq_engine.batch import ProblemFinished
 from dolq_engine.cli.output import safe, say, stderr
 from dolq_engine.data.dataset import Dataset
+from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.terminal import show_data
 from dolq_engine.report.wording import count
-from dolq_engine.roles.events import Event, Notice, RoundFinished
+from dolq_engine.run.batch import ProblemFinished
 
 
 class Progress:

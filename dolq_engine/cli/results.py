@@ -25,7 +25,7 @@ def _values(help: str) -> Any:
 def show(folder: RunFolder, json: Json = False) -> None:
     """Show a run's result, or its best equations so far."""
     from dolq_engine.cli import stored
-    from dolq_engine.runs.folder import Folder
+    from dolq_engine.results.folder import Folder
 
     stored.show(Folder(folder), json)
 
@@ -49,8 +49,8 @@ def simulate(
     """Simulate the equations from a new start or input, as CSV."""
     from dolq_engine.cli.output import say
     from dolq_engine.cli.scenario import numbers, schedule
-    from dolq_engine.runs.files import writing
-    from dolq_engine.runs.result import Result
+    from dolq_engine.results.files import writing
+    from dolq_engine.run.result import Result
 
     _require_new(force, out, plot)
     result = Result.load(folder)
@@ -76,7 +76,7 @@ def export(
 ) -> None:
     """Write the equations as a SciPy script, LaTeX or SBML."""
     from dolq_engine.report import exports
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
     _require_new(force, out)
     _deliver(exports.export(Result.load(folder), to, experiment), out)
@@ -89,7 +89,7 @@ def _require_new(force: bool, *paths: Path | None) -> None:
 
 
 def _deliver(text: str, out: Path | None) -> None:
-    from dolq_engine.runs.files import write_atomically
+    from dolq_engine.results.files import write_atomically
 
     if out:
         write_atomically(out, text)

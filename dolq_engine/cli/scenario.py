@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from dolq_engine.arrays import Array
-from dolq_engine.config import pairs
 from dolq_engine.data.layout import About, Layout
 from dolq_engine.errors import InputError
-from dolq_engine.runs.result import Result
+from dolq_engine.run.config import pairs
+from dolq_engine.run.result import Result
 
 SMOOTH_POINTS = 501
 

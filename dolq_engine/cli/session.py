@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dolq_engine import resuming
-from dolq_engine.batch import Batch, slug
 from dolq_engine.cli.output import say, stdout
 from dolq_engine.cli.progress import Progress
-from dolq_engine.config import DEFAULT_CONFIG, read_config
-from dolq_engine.engine import CUT_SHORT
 from dolq_engine.errors import DolqError, InputError
-from dolq_engine.launching import for_task, launch, open_registry, plan, read_data
 from dolq_engine.report.terminal import show_result, show_summary
 from dolq_engine.report.wording import count
-from dolq_engine.runs.folder import DATA, REPORT, Folder
-from dolq_engine.runs.result import Result
-from dolq_engine.settings import configure, merge
+from dolq_engine.results.folder import DATA, REPORT, Folder
+from dolq_engine.run import resuming
+from dolq_engine.run.batch import Batch, slug
+from dolq_engine.run.config import DEFAULT_CONFIG, read_config
+from dolq_engine.run.engine import CUT_SHORT
+from dolq_engine.run.launching import for_task, launch, open_registry, plan, read_data
+from dolq_engine.run.result import Result
+from dolq_engine.run.settings import configure, merge
 
 RUNS = Path("dolq-runs")
 

@@ -2,15 +2,15 @@
 
 import json
 
-from dolq_engine import batch
 from dolq_engine.cli.output import say, stdout
 from dolq_engine.cli.session import how_to, present, warn_if_torn
-from dolq_engine.engine import write_report
 from dolq_engine.errors import DolqError
+from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.report.notation import Notation
-from dolq_engine.roles.events import RoundFinished
-from dolq_engine.runs.folder import FORMAT, REPORT, RESULT, Folder
-from dolq_engine.runs.result import Result
+from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder
+from dolq_engine.run import batch
+from dolq_engine.run.engine import write_report
+from dolq_engine.run.result import Result
 
 
 def show(folder: Folder, as_json: bool) -> None:

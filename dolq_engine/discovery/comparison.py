@@ -8,8 +8,8 @@ from dolq_engine.discovery.settings import SearchSettings
 from dolq_engine.discovery.study import Study
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.team import Team
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.team import Team
 
 # Proposers without an LLM are asked this often, for the costs that they give their shapes.
 ROUNDS = 2

@@ -20,9 +20,9 @@ from dolq_engine.fitting.smoothing import Path
 from dolq_engine.model.answer import Answer
 from dolq_engine.model.parsing import parse_system
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.events import Notice
-from dolq_engine.roles.team import Team
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.plugin.roles.team import Team
 
 STARTS = 12
 # No further start is tried once this many have ended at the best fit, and it leaves only noise.

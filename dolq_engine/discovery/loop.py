@@ -15,9 +15,9 @@ from dolq_engine.llm.client import BudgetSpent
 from dolq_engine.model.answer import Stop
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.events import Notice, RoundFinished
-from dolq_engine.roles.proposer import Proposer
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.events import Notice, RoundFinished
+from dolq_engine.plugin.roles.proposer import Proposer
 
 # How often in one round the search may start over because an evaluator removed its best model.
 VETOES = 100

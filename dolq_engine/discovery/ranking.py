@@ -13,9 +13,9 @@ from dolq_engine.discovery.yardstick import Yardstick
 from dolq_engine.fitting.series import Series
 from dolq_engine.fitting.shooting import Fit, Shooting
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.feedback import Scored
-from dolq_engine.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.feedback import Scored
+from dolq_engine.plugin.roles.optimizer import Optimizer
 
 # A new noise model is adopted if it explains the residuals this much better, in nats.
 RECALIBRATION = 4.0

@@ -15,7 +15,7 @@ from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant, Term
-from dolq_engine.roles.feedback import Scored
+from dolq_engine.plugin.roles.feedback import Scored
 
 
 @dataclass(frozen=True)

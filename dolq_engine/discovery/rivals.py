@@ -8,7 +8,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.discovery.ranking import Entry, Ranking
 from dolq_engine.fitting.simulation import simulate_many
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
+from dolq_engine.plugin.roles.context import Context
 
 # A model within this many nats of the best is a rival: odds of about 50 to 1.
 MARGIN = 4.0

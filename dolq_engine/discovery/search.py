@@ -16,10 +16,10 @@ from dolq_engine.errors import NoModel
 from dolq_engine.fitting.prediction import scores, simulations
 from dolq_engine.fitting.series import arranged
 from dolq_engine.model.answer import Answer
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.events import Notice
-from dolq_engine.roles.feedback import Feedback
-from dolq_engine.roles.team import Team
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.plugin.roles.feedback import Feedback
+from dolq_engine.plugin.roles.team import Team
 
 # Second order is tried for at most this many states, and must cut the error by this factor.
 SECOND_ORDER_STATES = 2

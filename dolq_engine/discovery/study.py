@@ -18,9 +18,9 @@ from dolq_engine.errors import InputError
 from dolq_engine.fitting.series import Series
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.events import Notice
-from dolq_engine.roles.team import Team
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.plugin.roles.team import Team
 
 # The user thought of these terms, which makes them about as likely as a product of two states.
 SUGGESTED_COST = 3.0

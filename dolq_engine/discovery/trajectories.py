@@ -20,7 +20,7 @@ from dolq_engine.errors import NoModel
 from dolq_engine.fitting.shooting import Fit
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.feedback import Scored
+from dolq_engine.plugin.roles.feedback import Scored
 
 # How often the pool is screened again around a better fit, in one round.
 PASSES = 4

@@ -8,7 +8,7 @@ import numpy as np
 
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.feedback import Finding
+from dolq_engine.plugin.roles.feedback import Finding
 
 _ORDER = ("remove", "hold", "keep")
 HOLDS = 3

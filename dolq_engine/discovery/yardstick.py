@@ -12,8 +12,8 @@ from dolq_engine.fitting.noise import (
 from dolq_engine.fitting.series import Series
 from dolq_engine.fitting.shooting import Fit, Shooting
 from dolq_engine.fitting.smoothing import Path, smooth
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.optimizer import Optimizer
 
 # However smooth the residuals, each state has this many independent values beyond the constants.
 LEAST_FREEDOM = 10

@@ -7,7 +7,7 @@ from dolq_engine.fitting.parameters import Parameters
 from dolq_engine.fitting.series import Series
 from dolq_engine.fitting.simulation import simulate, simulate_many
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
+from dolq_engine.plugin.roles.context import Context
 
 TRIALS = 1500
 TRIAL_ROWS = 60

@@ -14,8 +14,8 @@ from dolq_engine.fitting.shooting import Fit, Shooting
 from dolq_engine.fitting.simulation import r_squared, simulate
 from dolq_engine.fitting.smoothing import Path, smooth
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.integrator import Integrator
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.integrator import Integrator
 
 # Longer records are compared on an even sample of their rows.
 MOST_ROWS = 10_000

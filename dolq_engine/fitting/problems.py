@@ -9,7 +9,7 @@ from dolq_engine.fitting.parameters import Parameters
 from dolq_engine.model.seeding import draw_constants
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.optimizer import Problem
+from dolq_engine.plugin.roles.optimizer import Problem
 
 Weigh = Callable[[Sequence[str], Array], Array]
 STEP = 1e-7

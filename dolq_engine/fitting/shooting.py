@@ -14,9 +14,9 @@ from dolq_engine.fitting.series import NODES, Series
 from dolq_engine.fitting.simulation import attainable
 from dolq_engine.fitting.smoothing import Path
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.integrator import Hops
-from dolq_engine.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.integrator import Hops
+from dolq_engine.plugin.roles.optimizer import Optimizer
 
 MAX_STEPS = 12
 SETBACKS = 1

@@ -9,7 +9,7 @@ import numpy as np
 from dolq_engine.arrays import Array
 from dolq_engine.model.functions import TIME
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.integrator import Hops, Integrator
+from dolq_engine.plugin.roles.integrator import Hops, Integrator
 
 TOLERANCE = 1e-11
 # Only this many hops are made one after another; the times between are then filled in at once.

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 
 from dolq_engine.errors import LLMError
-from dolq_engine.roles.backend import Reply, Request
+from dolq_engine.plugin.roles.backend import Reply, Request
 
 FRAMING_TOKENS = 32  # what a chat template adds around the messages
 SHORTEST_REPLY = 100  # with fewer tokens left for the reply, a request is not worth its prompt

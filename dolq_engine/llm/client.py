@@ -13,8 +13,8 @@ from dolq_engine.llm.record import Exchange, Record
 from dolq_engine.llm.schemas import crashes_ollama, without
 from dolq_engine.llm.settings import Choice, LLMSettings
 from dolq_engine.llm.text import json_object, plain
-from dolq_engine.roles.backend import Backend, Reply, Request, TransientError
-from dolq_engine.roles.events import Event, Notice
+from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientError
+from dolq_engine.plugin.roles.events import Event, Notice
 
 __all__ = ["LLM", "BudgetSpent", "Usage", "connect"]
 

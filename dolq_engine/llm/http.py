@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from dolq_engine.errors import InputError, LLMError
 from dolq_engine.llm.text import dig, plain
-from dolq_engine.roles.backend import TransientError
+from dolq_engine.plugin.roles.backend import TransientError
 
 MAX_BYTES = 4_000_000  # several times the longest list of models, and far above any reply
 CONNECT_TIMEOUT = 5.0

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from dolq_engine.errors import DolqError
-from dolq_engine.roles.backend import Reply, Request
+from dolq_engine.plugin.roles.backend import Reply, Request
 
 
 class Exchange(BaseModel):

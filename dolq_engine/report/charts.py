@@ -12,7 +12,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.errors import InputError
 from dolq_engine.report.axes import Axis
 from dolq_engine.report.templating import fill
-from dolq_engine.runs.files import write_atomically
+from dolq_engine.results.files import write_atomically
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, without their faint yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")

@@ -14,7 +14,7 @@ from dolq_engine.fitting.simulation import simulate
 from dolq_engine.model.answer import Answer
 from dolq_engine.model.parsing import parse_system
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.integrator import Integrator
+from dolq_engine.plugin.roles.integrator import Integrator
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from dolq_engine.report.templating import fill
 from dolq_engine.report.traces import traces
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 # Each small chart weighs a few kilobytes.
 MOST_MINIATURES = 300

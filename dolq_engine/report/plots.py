@@ -14,7 +14,7 @@ from dolq_engine.report.numerals import goodness
 from dolq_engine.report.traces import MOST_ROWS, Trace, spread
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 # A band of this many standard deviations holds 95% of the measurements.
 DEVIATIONS = 1.96

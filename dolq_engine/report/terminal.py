@@ -16,7 +16,7 @@ from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 # About a screenful; the rest is in report.html and result.json.
 MOST_RIVALS = 3

@@ -11,7 +11,7 @@ from dolq_engine.model.answer import ExperimentFit
 from dolq_engine.report.model import Model
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 # Points over all states and experiments: this keeps a page to a few megabytes.
 PAGE_POINTS = 20_000

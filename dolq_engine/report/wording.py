@@ -9,7 +9,7 @@ from dolq_engine.data.dataset import Dataset, Variable
 from dolq_engine.model.answer import Alternative, Answer
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
-from dolq_engine.runs.info import RunInfo
+from dolq_engine.results.info import RunInfo
 
 LONGEST_TEXT = 2000
 # Past this many states, their R² is given as a range.

@@ -5,7 +5,7 @@ from numpy.testing import assert_raises
 from dolq_engine.errors import LLMError
 from dolq_engine.llm.client import LLM
 from dolq_engine.llm.schemas import object_of
-from dolq_engine.roles.backend import Backend, Reply, Request
+from dolq_engine.plugin.roles.backend import Backend, Reply, Request
 from dolq_engine.testing.components import Contract
 
 REQUEST = Request(

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.component import Component
-from dolq_engine.roles.context import Context
+from dolq_engine.plugin.roles.component import Component
+from dolq_engine.plugin.roles.context import Context
 from dolq_engine.testing.samples import sample_context
 
 Role = TypeVar("Role", bound=Component)

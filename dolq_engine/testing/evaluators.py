@@ -3,8 +3,8 @@
 from typing import get_args
 
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.feedback import Finding, Vote
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.feedback import Finding, Vote
 from dolq_engine.testing.components import Contract, assert_same_data
 from dolq_engine.testing.samples import GUESS, candidate
 

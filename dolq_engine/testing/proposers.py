@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.proposer import Proposer
+from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.testing.components import Contract, assert_same_data
 from dolq_engine.testing.samples import GUESS, candidate
 

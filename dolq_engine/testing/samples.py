@@ -11,11 +11,11 @@ from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.model.parsing import parse_system
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Constant
-from dolq_engine.registry import Registry
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.feedback import Feedback, Scored
-from dolq_engine.roles.integrator import Integrator
-from dolq_engine.settings import Settings
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.feedback import Feedback, Scored
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.run.settings import Settings
 from dolq_engine.testing.scripted import Scripted
 
 TRUTH = {"x": "v", "v": "-2.0*x - 0.3*v + 0.5*force"}

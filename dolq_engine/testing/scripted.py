@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import PrivateAttr
 
 from dolq_engine.llm.client import LLM
-from dolq_engine.roles.backend import Backend, Reply, Request
+from dolq_engine.plugin.roles.backend import Backend, Reply, Request
 
 _LISTED_TERM = re.compile(r"^(\w+): (.+) in d(\w+)/dt", re.MULTILINE)
 

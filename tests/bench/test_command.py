@@ -9,7 +9,7 @@ from dolq_engine.bench.running import run_trial
 from dolq_engine.bench.summary import figures, shares
 from dolq_engine.bench.trials import Condition, plan
 from dolq_engine.cli.main import invoke
-from dolq_engine.settings import configure
+from dolq_engine.run.settings import configure
 
 PLUGIN = '''
 from dolq_engine.api import Proposer, hookimpl

@@ -9,7 +9,7 @@ import pytest
 
 from dolq_engine import testing
 from dolq_engine.api import Backend, Evaluator, Finding, Integrator, Optimizer, Proposer
-from dolq_engine.registry import Registry
+from dolq_engine.plugin.registry import Registry
 
 SHIPPED = [offer for offer in Registry().offers if offer.source.provider == "dolq-engine"]
 

@@ -16,8 +16,8 @@ from dolq_engine.model.answer import (
     TermReport,
 )
 from dolq_engine.model.parsing import parse_system
-from dolq_engine.roles.events import RoundFinished
-from dolq_engine.runs.result import LLMUse, Result, RunInfo
+from dolq_engine.plugin.roles.events import RoundFinished
+from dolq_engine.run.result import LLMUse, Result, RunInfo
 
 
 def build(equations, starts, times, inputs=None, hold=True, hidden=(), noise=0.0, **fields):

@@ -9,7 +9,7 @@ import sympy
 
 from dolq_engine.data.dataset import Variable
 from dolq_engine.errors import InputError
-from dolq_engine.runs.result import Result, RunInfo
+from dolq_engine.run.result import Result, RunInfo
 
 
 def test_equations_and_rivals_are_sympy(decay):

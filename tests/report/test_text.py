@@ -15,7 +15,7 @@ from dolq_engine.data.dataset import Variable
 from dolq_engine.model.answer import Opinion, Prediction
 from dolq_engine.report import page, terminal
 from dolq_engine.report.exports import export
-from dolq_engine.runs.result import LLMUse, Result
+from dolq_engine.run.result import LLMUse, Result
 
 TEXTS = [
     "<script>alert(1)</script><img src=x>",

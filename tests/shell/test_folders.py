@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from dolq_engine.roles.events import Notice, RoundFinished
-from dolq_engine.runs.folder import Folder
-from dolq_engine.runs.journal import Journal
+from dolq_engine.plugin.roles.events import Notice, RoundFinished
+from dolq_engine.results.folder import Folder
+from dolq_engine.results.journal import Journal
 
 QUICK = "run decay.csv --plugin few.py --proposer few"
 PAID = (

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from dolq_engine.errors import DolqError, InputError
-from dolq_engine.registry import Registry
-from dolq_engine.roles.optimizer import Optimizer
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.optimizer import Optimizer
 
 QUICK = "run decay.csv --plugin few.py --proposer few"
 HEAD = "from dolq_engine.api import *\n"

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from dolq_engine.cli import options
-from dolq_engine.config import assignments, read_config
 from dolq_engine.errors import InputError
-from dolq_engine.privacy import public_command, public_settings
-from dolq_engine.registry import Registry
-from dolq_engine.registry.casting import assemble
-from dolq_engine.settings import Settings, configure
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.run.config import assignments, read_config
+from dolq_engine.run.privacy import public_command, public_settings
+from dolq_engine.run.settings import Settings, configure
+from dolq_engine.run.team import assemble
 
 CONFIG = 'describe = "Heated to 37 °C, in µl."\nstate = "Temp (°C)"\nmax-tokens = 5\n'
 

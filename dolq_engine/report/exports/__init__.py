@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dolq_engine.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 FORMATS = ("python", "latex", "sbml")
 

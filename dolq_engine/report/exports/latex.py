@@ -8,7 +8,7 @@ from dolq_engine.report.model import Model
 from dolq_engine.report.styles import LATEX
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 
 def write(result: "Result", model: Model) -> str:

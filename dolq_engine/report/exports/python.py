@@ -15,7 +15,7 @@ from dolq_engine.report.templating import source
 from dolq_engine.report.traces import spread
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 # The script's default times are those of the measurements, thinned to this many.
 MOST_TIMES = 2000

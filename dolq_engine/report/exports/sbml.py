@@ -13,7 +13,7 @@ from dolq_engine.report.model import Model
 from dolq_engine.report.styles import Style
 
 if TYPE_CHECKING:
-    from dolq_engine.runs.result import Result
+    from dolq_engine.run.result import Result
 
 try:
     import libsbml

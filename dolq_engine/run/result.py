@@ -16,16 +16,16 @@ from dolq_engine.data.dataset import Dataset
 from dolq_engine.data.layout import Layout
 from dolq_engine.errors import DolqError, InputError
 from dolq_engine.model.answer import Answer, Verdict
-from dolq_engine.registry import Registry
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.report import wording
 from dolq_engine.report.formulas import Formula
 from dolq_engine.report.model import Model, numbers, require_known
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.styles import LATEX
-from dolq_engine.roles.integrator import Integrator
-from dolq_engine.runs.folder import FORMAT, REPORT, RESULT, Folder, Manifest
-from dolq_engine.runs.info import LLMUse, RunInfo
-from dolq_engine.settings import Settings, configure
+from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder, Manifest
+from dolq_engine.results.info import LLMUse, RunInfo
+from dolq_engine.run.settings import Settings, configure
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -15,15 +15,15 @@ from threadpoolctl import threadpool_limits
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import DolqError, LLMError
 from dolq_engine.llm.client import LLM, connect
-from dolq_engine.privacy import public_command, public_settings
-from dolq_engine.registry import Registry
-from dolq_engine.registry.casting import assemble
-from dolq_engine.roles.backend import Backend, Reply, Request
-from dolq_engine.roles.context import Context
-from dolq_engine.roles.events import Event, RoundFinished
-from dolq_engine.runs.folder import REPORT, RESULT, Folder, Manifest
-from dolq_engine.runs.result import LLMUse, Result, RunInfo
-from dolq_engine.settings import Settings
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.backend import Backend, Reply, Request
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.events import Event, RoundFinished
+from dolq_engine.results.folder import REPORT, RESULT, Folder, Manifest
+from dolq_engine.run.privacy import public_command, public_settings
+from dolq_engine.run.result import LLMUse, Result, RunInfo
+from dolq_engine.run.settings import Settings
+from dolq_engine.run.team import assemble
 
 Observer = Callable[[Event], None]
 

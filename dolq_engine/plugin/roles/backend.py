@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat
 
 from dolq_engine.errors import LLMError
-from dolq_engine.roles.component import Component
+from dolq_engine.plugin.roles.component import Component
 
 
 @dataclass(frozen=True)

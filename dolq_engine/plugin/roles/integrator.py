@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dolq_engine.arrays import Array
 from dolq_engine.model.systems import Candidate
-from dolq_engine.roles.component import Component
+from dolq_engine.plugin.roles.component import Component
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from dolq_engine.roles.events import Event, RoundFinished
-from dolq_engine.runs.files import writing
+from dolq_engine.plugin.roles.events import Event, RoundFinished
+from dolq_engine.results.files import writing
 
 
 class Journal:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dolq_engine.arrays import Array, Mask
-from dolq_engine.roles.component import Component
+from dolq_engine.plugin.roles.component import Component
 
 if TYPE_CHECKING:
-    from dolq_engine.roles.context import Context
+    from dolq_engine.plugin.roles.context import Context
 
 
 class Problem(ABC):

@@ -18,8 +18,8 @@ from dolq_engine.data.layout import Layout
 from dolq_engine.discovery.settings import SearchSettings
 from dolq_engine.equations import rates
 from dolq_engine.llm.settings import LLMSettings
-from dolq_engine.registry.sources import PluginFile
-from dolq_engine.validation import validate
+from dolq_engine.plugin.registry.sources import PluginFile
+from dolq_engine.plugin.validation import validate
 
 PAPER = {
     "method": "rates",

@@ -1,14 +1,14 @@
 """Which components a run uses, given its settings."""
 
 from dolq_engine.errors import unknown
-from dolq_engine.registry.catalogue import Registry, Role
-from dolq_engine.roles.backend import Backend
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.integrator import Integrator
-from dolq_engine.roles.optimizer import Optimizer
-from dolq_engine.roles.proposer import Proposer
-from dolq_engine.roles.team import Team
-from dolq_engine.settings import Settings
+from dolq_engine.plugin.registry.catalogue import Registry, Role
+from dolq_engine.plugin.roles.backend import Backend
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.proposer import Proposer
+from dolq_engine.plugin.roles.team import Team
+from dolq_engine.run.settings import Settings
 
 DEFAULT_EVALUATORS = ("ablation", "constraints", "scientist")
 

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dolq_engine import engine
-from dolq_engine.engine import Job, Observer
 from dolq_engine.errors import DolqError, LLMError
-from dolq_engine.executors import cores, executor
-from dolq_engine.registry import Registry
-from dolq_engine.registry.casting import assemble
-from dolq_engine.roles.events import Event
-from dolq_engine.runs.folder import FORMAT, REPORT, RESULT, Folder
-from dolq_engine.runs.result import Result
-from dolq_engine.settings import Settings
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.events import Event
+from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder
+from dolq_engine.run import engine
+from dolq_engine.run.engine import Job, Observer
+from dolq_engine.run.executors import cores, executor
+from dolq_engine.run.result import Result
+from dolq_engine.run.settings import Settings
+from dolq_engine.run.team import assemble
 
 
 class ProblemFinished(Event):

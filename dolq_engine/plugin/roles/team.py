@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.integrator import Integrator
-from dolq_engine.roles.optimizer import Optimizer
-from dolq_engine.roles.proposer import Proposer
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.proposer import Proposer
 
 
 @dataclass(frozen=True)

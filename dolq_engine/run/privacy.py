@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from dolq_engine.settings import Settings
+from dolq_engine.run.settings import Settings
 
 HIDDEN = "***"
 SECRET_NAME = re.compile(r"(^|_|api)(key|token|secret|password|authorization)$", re.IGNORECASE)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from dolq_engine.roles.events import RoundFinished
+from dolq_engine.plugin.roles.events import RoundFinished
 
 
 class LLMUse(BaseModel):

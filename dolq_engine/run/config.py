@@ -8,7 +8,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from dolq_engine.errors import InputError
-from dolq_engine.settings import merge
+from dolq_engine.run.settings import merge
 
 DEFAULT_CONFIG = Path("dolq.toml")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Notepad and PowerShell write

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.component import Component
-from dolq_engine.roles.feedback import Feedback
+from dolq_engine.plugin.roles.component import Component
+from dolq_engine.plugin.roles.feedback import Feedback
 
 if TYPE_CHECKING:
-    from dolq_engine.roles.context import Context
+    from dolq_engine.plugin.roles.context import Context
 
 
 class Proposer(Component):

@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dolq_engine import batch, engine
-from dolq_engine.batch import Batch
-from dolq_engine.engine import CUT_SHORT, Job, Observer
 from dolq_engine.errors import InputError
-from dolq_engine.launching import launch, open_registry
-from dolq_engine.privacy import HIDDEN
-from dolq_engine.registry import Registry
-from dolq_engine.roles.backend import Backend
-from dolq_engine.roles.events import Notice
-from dolq_engine.runs.folder import DATA, REPORT, RESULT, Folder
-from dolq_engine.runs.result import Result
-from dolq_engine.settings import Settings, configure
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.backend import Backend
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.results.folder import DATA, REPORT, RESULT, Folder
+from dolq_engine.run import batch, engine
+from dolq_engine.run.batch import Batch
+from dolq_engine.run.engine import CUT_SHORT, Job, Observer
+from dolq_engine.run.launching import launch, open_registry
+from dolq_engine.run.privacy import HIDDEN
+from dolq_engine.run.result import Result
+from dolq_engine.run.settings import Settings, configure
 
 # What may change in mid-run: how long it goes on, where it runs and which LLM answers.
 BUDGETS = {"iterations", "patience", "time_limit", "max_tokens"}

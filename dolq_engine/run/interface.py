@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from dolq_engine.batch import Batch
-from dolq_engine.config import read_config
-from dolq_engine.engine import Observer, ignore
-from dolq_engine.launching import for_task, launch, open_registry, plan, read_data
-from dolq_engine.roles.events import Event, Notice
-from dolq_engine.runs.result import Result
-from dolq_engine.settings import configure, merge
+from dolq_engine.plugin.roles.events import Event, Notice
+from dolq_engine.run.batch import Batch
+from dolq_engine.run.config import read_config
+from dolq_engine.run.engine import Observer, ignore
+from dolq_engine.run.launching import for_task, launch, open_registry, plan, read_data
+from dolq_engine.run.result import Result
+from dolq_engine.run.settings import configure, merge
 
 
 @overload

@@ -10,9 +10,9 @@ from dolq_engine.data.dataset import Dataset
 from dolq_engine.model.knowledge import Knowledge
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.terms import Term
-from dolq_engine.roles.events import Event
-from dolq_engine.roles.feedback import Feedback
-from dolq_engine.roles.integrator import Integrator
+from dolq_engine.plugin.roles.events import Event
+from dolq_engine.plugin.roles.feedback import Feedback
+from dolq_engine.plugin.roles.integrator import Integrator
 
 if TYPE_CHECKING:
     from dolq_engine.llm.client import LLM

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dolq_engine import batch, engine
-from dolq_engine.batch import Batch
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.data.layout import Layout
-from dolq_engine.engine import Job, Observer
 from dolq_engine.errors import InputError
-from dolq_engine.registry import Registry
-from dolq_engine.roles.events import Notice
-from dolq_engine.runs.result import Result
-from dolq_engine.settings import Settings
+from dolq_engine.plugin.registry import Registry
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.run import batch, engine
+from dolq_engine.run.batch import Batch
+from dolq_engine.run.engine import Job, Observer
+from dolq_engine.run.result import Result
+from dolq_engine.run.settings import Settings
 
 
 def for_task(settings: Settings, fitting: bool, observe: Observer) -> Settings:

@@ -12,15 +12,15 @@ import pluggy
 
 from dolq_engine import hookspecs
 from dolq_engine.errors import DolqError, InputError, unknown
-from dolq_engine.registry.sources import PluginFile, Source, sources
-from dolq_engine.roles.backend import Backend
-from dolq_engine.roles.component import Component
-from dolq_engine.roles.evaluator import Evaluator
-from dolq_engine.roles.events import Event
-from dolq_engine.roles.integrator import Integrator
-from dolq_engine.roles.optimizer import Optimizer
-from dolq_engine.roles.proposer import Proposer
-from dolq_engine.validation import validate
+from dolq_engine.plugin.registry.sources import PluginFile, Source, sources
+from dolq_engine.plugin.roles.backend import Backend
+from dolq_engine.plugin.roles.component import Component
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.events import Event
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.proposer import Proposer
+from dolq_engine.plugin.validation import validate
 
 Role = TypeVar("Role", bound=Component)
 

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from dolq_engine.data import storage
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import InputError
-from dolq_engine.runs.files import write_atomically, writing
-from dolq_engine.runs.journal import Journal
+from dolq_engine.results.files import write_atomically, writing
+from dolq_engine.results.journal import Journal
 
 FORMAT = 1
 

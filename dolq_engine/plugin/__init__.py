@@ -1,0 +1,1 @@
+"""Plugins: the roles that they fill, and how they are found."""
