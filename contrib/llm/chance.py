@@ -15,7 +15,7 @@ from scripted_runs import discover
 
 from dolq_engine import examples
 from dolq_engine.api import Backend, Reply, Request
-from dolq_engine.bench.systems import load_suite
+from dolq_engine.examples.systems import load_suite
 from dolq_engine.llm.client import LLM
 
 

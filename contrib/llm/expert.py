@@ -6,8 +6,8 @@ names the form of the one unusual term, without its constants, among wrong ones.
 
 from scripted_runs import is_recovered
 
-from dolq_engine.bench.observing import as_dataset, observe
-from dolq_engine.bench.systems import System
+from dolq_engine.examples.observing import as_dataset, observe
+from dolq_engine.examples.systems import System
 from dolq_engine.testing.scripted import Scripted
 
 # Name: rates, start, duration, and the form that an expert would name.

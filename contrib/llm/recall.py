@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from dolq_engine.api import Array, Dataset, Term
-from dolq_engine.bench.equations import read, substitute
+from dolq_engine.bench.equations import substitute
 from dolq_engine.bench.judging import box, judge
 from dolq_engine.bench.matching import MAX_CHANGE, project
-from dolq_engine.bench.systems import System
+from dolq_engine.examples.systems import System, read
 
 # Inner constants are compared loosely, because a prompt shows them to three digits.
 MAX_MISFIT = 0.01

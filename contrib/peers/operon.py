@@ -7,7 +7,7 @@ from choosing import Smoothed, choose
 from pyoperon.sklearn import SymbolicRegressor
 
 from dolq_engine.api import Array, Dataset, ParseError
-from dolq_engine.bench.equations import read
+from dolq_engine.examples.systems import read
 
 EVALUATIONS = 150_000  # for each equation
 SYMBOLS = "add,sub,mul,div,square,sqrt,exp,log,sin,cos,constant,variable"

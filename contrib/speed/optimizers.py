@@ -13,9 +13,9 @@ from dolq_plugins.hybrid import Hybrid
 from threadpoolctl import threadpool_limits
 
 from dolq_engine.api import Candidate, Context
-from dolq_engine.bench.observing import as_dataset, observe
-from dolq_engine.bench.systems import load_suite
 from dolq_engine.discovery.rates import rate_problem
+from dolq_engine.examples.observing import as_dataset, observe
+from dolq_engine.examples.systems import load_suite
 
 CURVED = [
     "x0 + 1/(1 + exp(a*x1 + b))",

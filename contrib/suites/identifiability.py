@@ -5,8 +5,8 @@ Only the true equations are used, so no method's success has a say in which syst
 
 import numpy as np
 
-from dolq_engine.bench.solving import solve
-from dolq_engine.bench.systems import System
+from dolq_engine.examples.solving import solve
+from dolq_engine.examples.systems import System
 from dolq_engine.model.parsing import parse_system
 
 NOISE = 0.01

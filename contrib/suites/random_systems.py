@@ -5,9 +5,9 @@ from itertools import combinations_with_replacement, count
 import numpy as np
 from identifiability import MAX_RELATIVE_ERROR, worst_relative_error
 
-from dolq_engine.bench.equations import rates, read
-from dolq_engine.bench.solving import solve
-from dolq_engine.bench.systems import System, state_names
+from dolq_engine.bench.equations import rates
+from dolq_engine.examples.solving import solve
+from dolq_engine.examples.systems import System, read, state_names
 
 IDS = range(101, 121)
 POINTS = 150

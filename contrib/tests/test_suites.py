@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from dolq_engine.bench.systems import load_suite
+from dolq_engine.examples.systems import load_suite
 
 FIELDS = [*load_suite("fields-tune"), *load_suite("fields-report")]
 

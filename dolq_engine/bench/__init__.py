@@ -1,1 +1,1 @@
-"""Benchmarks: systems with known equations, data made from them, and a judge of the answers."""
+"""Benchmarks: trials on the systems in `examples`, and a judge of the answers."""

@@ -1,32 +1,18 @@
-"""Right-hand sides in `t`, `x0`, `x1`, ...: reading them, and changing their names and units."""
+"""Right-hand sides in `t`, `x0`, `x1`, ...: evaluating them, and changing their names and units."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
 import sympy
 
 from dolq_engine.arrays import Array
-from dolq_engine.bench.systems import state_names
+from dolq_engine.examples.systems import state_names
 from dolq_engine.model.functions import symbol
-from dolq_engine.model.parsing import parse_system
 from dolq_engine.model.shapes import SLOTS, Shape
 from dolq_engine.model.systems import Candidate
-from dolq_engine.model.terms import Constant, Term
-
-
-@lru_cache(maxsize=256)
-def read(rhs: tuple[str, ...], states: tuple[str, ...] = ()) -> Candidate:
-    """The system with like terms added up, and every constant free to be fitted again."""
-    states = states or state_names(len(rhs))
-    merged: dict[object, Term] = {}
-    for term in parse_system(dict(zip(states, rhs, strict=True))).terms:
-        key = (term.id, term.inner)
-        total = term.coefficient + (merged[key].coefficient if key in merged else 0)
-        merged[key] = replace(term, constants=tuple(map(Constant, (total, *term.inner))))
-    return Candidate.of(states, merged.values())
+from dolq_engine.model.terms import Term
 
 
 def rates(candidate: Candidate, points: Array) -> Array:

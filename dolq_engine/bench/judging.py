@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from dolq_engine.arrays import Array
-from dolq_engine.bench.equations import rates, read
+from dolq_engine.bench.equations import rates
 from dolq_engine.bench.matching import box_around, terms_match
-from dolq_engine.bench.solving import solve
-from dolq_engine.bench.systems import System
+from dolq_engine.examples.solving import solve
+from dolq_engine.examples.systems import System, read
 from dolq_engine.model.answer import Part
 
 MIN_R2 = 0.9  # ODEBench's threshold

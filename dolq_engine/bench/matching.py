@@ -8,8 +8,8 @@ import sympy
 from scipy.optimize import least_squares
 
 from dolq_engine.arrays import Array
-from dolq_engine.bench.equations import rates, read
-from dolq_engine.bench.systems import System
+from dolq_engine.bench.equations import rates
+from dolq_engine.examples.systems import System, read
 from dolq_engine.model.functions import apply, symbol
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term

@@ -6,11 +6,12 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
-from dolq_engine.bench.equations import read, substitute
+from dolq_engine.bench.equations import substitute
 from dolq_engine.bench.judging import Judgement, judge
 from dolq_engine.bench.trials import Condition, Trial
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import LLMError, ParseError
+from dolq_engine.examples.systems import read
 from dolq_engine.model.answer import Estimate, Part, Verdict
 
 T = TypeVar("T")

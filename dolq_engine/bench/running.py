@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from dolq_engine.bench.equations import plainly, rates, read, substitute
+from dolq_engine.bench.equations import plainly, rates, substitute
 from dolq_engine.bench.judging import box
 from dolq_engine.bench.matching import project
 from dolq_engine.bench.outcomes import Checked, Outcome, attempt, judged
 from dolq_engine.bench.trials import Trial
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.discovery.comparison import compare
+from dolq_engine.examples.systems import read
 from dolq_engine.model.answer import Answer, TermReport
 from dolq_engine.model.language import parse_expression
 from dolq_engine.model.shapes import SLOTS, Shape

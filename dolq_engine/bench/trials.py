@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from dolq_engine.bench.equations import Units
-from dolq_engine.bench.observing import as_dataset, observe
-from dolq_engine.bench.systems import System, load_suite
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import unknown
+from dolq_engine.examples.observing import as_dataset, observe
+from dolq_engine.examples.systems import System, load_suite
 from dolq_engine.model.answer import Part
 from dolq_engine.plugin.validation import validate
 

@@ -1,11 +1,11 @@
-"""The built-in examples: the DoLQ paper's eight systems, simulated from their equations."""
+"""Systems with known equations, and data made from them. The DoLQ paper's are the examples."""
 
 from dataclasses import replace
 
-from dolq_engine.bench.observing import as_dataset, observe
-from dolq_engine.bench.systems import load_suite
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import unknown
+from dolq_engine.examples.observing import as_dataset, observe
+from dolq_engine.examples.systems import load_suite
 
 _SYSTEMS = {system.name: system for system in load_suite("paper")}
 

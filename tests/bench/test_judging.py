@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from dolq_engine.bench.equations import Units, plainly, rates, read
+from dolq_engine.bench.equations import Units, plainly, rates
 from dolq_engine.bench.judging import box, judge
 from dolq_engine.bench.matching import terms_match
-from dolq_engine.bench.observing import observe
-from dolq_engine.bench.solving import solve
-from dolq_engine.bench.systems import SUITES, System, load_suite
 from dolq_engine.bench.trials import PROTOCOL, Condition, Trial, conditions, plan
 from dolq_engine.errors import InputError
+from dolq_engine.examples.observing import observe
+from dolq_engine.examples.solving import solve
+from dolq_engine.examples.systems import SUITES, System, load_suite, read
 
 
 def system(*rhs, **more):

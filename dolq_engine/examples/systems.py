@@ -4,6 +4,8 @@
 et al. (ODEFormer, ICLR 2024). The descriptions and the other suites are this project's.
 """
 
+from dataclasses import replace
+from functools import lru_cache
 from importlib.resources import files
 from typing import Literal
 
@@ -13,6 +15,9 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Variable
 from dolq_engine.errors import unknown
+from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.systems import Candidate
+from dolq_engine.model.terms import Constant, Term
 
 SUITES = ("paper", "odebench", "fields-tune", "fields-report", "stress")
 
@@ -54,6 +59,18 @@ class System(BaseModel):
 
 def state_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(count))
+
+
+@lru_cache(maxsize=256)
+def read(rhs: tuple[str, ...], states: tuple[str, ...] = ()) -> Candidate:
+    """The system with like terms added up, and every constant free to be fitted again."""
+    states = states or state_names(len(rhs))
+    merged: dict[object, Term] = {}
+    for term in parse_system(dict(zip(states, rhs, strict=True))).terms:
+        key = (term.id, term.inner)
+        total = term.coefficient + (merged[key].coefficient if key in merged else 0)
+        merged[key] = replace(term, constants=tuple(map(Constant, (total, *term.inner))))
+    return Candidate.of(states, merged.values())
 
 
 def load_suite(name: str) -> list[System]:

@@ -9,7 +9,7 @@ import sympy
 from scipy.integrate import solve_ivp
 
 from dolq_engine.arrays import Array
-from dolq_engine.bench.equations import read
+from dolq_engine.examples.systems import read
 from dolq_engine.model.functions import numeric, symbol
 
 # A model that needs more evaluations than this has stalled.

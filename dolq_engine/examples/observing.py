@@ -3,9 +3,9 @@
 import numpy as np
 
 from dolq_engine.arrays import Array
-from dolq_engine.bench.solving import solve
-from dolq_engine.bench.systems import System
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.examples.solving import solve
+from dolq_engine.examples.systems import System
 
 # An outlier is off by this many of its state's standard deviations.
 OUTLIER_SIZE = 3.0
