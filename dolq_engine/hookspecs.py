@@ -1,6 +1,7 @@
-"""The hooks. Five are catalogues from a name to a component class; the sixth observes a run."""
+"""The hooks. Five are catalogues of components, two supply settings, and one observes a run."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pluggy
 
@@ -44,6 +45,18 @@ def dolq_llm_backends() -> Mapping[str, type[Backend]]:
 @hookspec
 def dolq_integrators() -> Mapping[str, type[Integrator]]:
     """ODE integrators, by the name that `--integrator` takes."""
+    raise NotImplementedError
+
+
+@hookspec
+def dolq_presets() -> Mapping[str, Mapping[str, Any]]:
+    """Tables of settings, as in `dolq.toml`, by the name that `--preset` takes."""
+    raise NotImplementedError
+
+
+@hookspec
+def dolq_defaults() -> Mapping[str, Any]:
+    """Any fields of `Defaults`. For each, the first plugin in pluggy's order wins."""
     raise NotImplementedError
 
 

@@ -17,11 +17,12 @@ from recall import tally
 
 from dolq_engine import examples
 from dolq_engine.api import Context
-from dolq_engine.bench.systems import System, load_suite
+from dolq_engine.examples.systems import System, load_suite
 from dolq_engine.llm.text import json_object
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run import engine
 from dolq_engine.run.settings import configure
+from dolq_engine.run.team import complete
 
 SETUPS = {
     "llm": {"proposer": "llm"},
@@ -34,7 +35,8 @@ SETUPS = {
 
 def measure(system: System, settings: dict[str, object], record: Path) -> Counter[str]:
     data = examples.load(system.name)
-    result = engine.play(engine.Job(data, configure(settings)), Registry(), record, engine.ignore)
+    job = engine.Job(data, complete(configure(settings), Registry()))
+    result = engine.play(job, Registry(), record, engine.ignore)
     answer, use = result.answer, result.run.llm
     if answer.stopped in engine.CUT_SHORT:
         raise SystemExit(answer.failure or answer.stopped)

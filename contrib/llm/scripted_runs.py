@@ -5,19 +5,19 @@ from threadpoolctl import threadpool_limits
 
 from dolq_engine.api import Context, Dataset
 from dolq_engine.bench.judging import judge
-from dolq_engine.bench.systems import System
 from dolq_engine.discovery.search import search
+from dolq_engine.examples.systems import System
 from dolq_engine.llm.client import LLM
 from dolq_engine.llm.settings import LLMSettings
 from dolq_engine.model.answer import Answer
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
-from dolq_engine.run.team import assemble
+from dolq_engine.run.team import assemble, complete
 from dolq_engine.testing.scripted import Scripted
 
 
 def discover(data: Dataset, choices: dict[str, object], llm: LLM | None, seed: int = 0) -> Answer:
-    settings = configure(choices)
+    settings = complete(configure(choices), Registry())
     team = assemble(settings, Registry())
     context = Context(data, team.integrator, llm=llm, rng=np.random.default_rng(seed))
     with threadpool_limits(1):

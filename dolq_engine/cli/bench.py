@@ -82,10 +82,12 @@ def bench(
     from dolq_engine.plugin.registry import Registry
     from dolq_engine.run.privacy import public_settings
     from dolq_engine.run.settings import configure
-    from dolq_engine.run.team import assemble
+    from dolq_engine.run.team import assemble, complete
 
     settings = configure(as_settings(flags))
-    assemble(settings, Registry(settings.plugin, settings.prefer))  # a bad name stops it here
+    registry = Registry(settings.plugin, settings.prefer)
+    settings = complete(settings, registry)
+    assemble(settings, registry)  # a bad name stops it here
     chosen = conditions(noise or [], drop or [], protocol, rescale or [])
     trials = plan(suite or ["paper"], system or [], chosen, seed or [0])
     tasks = [partial(run_trial, trial, settings, descriptions) for trial in trials]

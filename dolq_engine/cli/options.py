@@ -51,19 +51,19 @@ DATA = {
 FITTING = {
     "constants": _one("HOW", "shared by the experiments, or separate."),
     "noise": _one("fitted|equal", "equal is plain least squares."),
-    "optimizer": _one("NAME", "What fits the constants. Default: hybrid."),
+    "optimizer": _one("NAME", "What fits the constants."),
     "evaluator": _many("NAME", "An evaluator beside the default ones."),
-    "integrator": _one("NAME", "What simulates. Default: casadi."),
+    "integrator": _one("NAME", "What simulates."),
     "seed": _one("N", "The same seed gives the same result.", int),
     "repeats": _one("N", "Run this many seeds.", int),
 }
 SEARCH = {
     "order": _one("1|2", "The order of the equations.", int),
-    "proposer": _many("NAME", "Who names terms. Default: library."),
-    "preset": _one("paper", "The published DoLQ method."),
+    "proposer": _many("NAME", "Who names terms, in place of the default."),
+    "preset": _one("NAME", "A named table of settings."),
 }
 LLM = {
-    "backend": _one("NAME", "The LLM's backend: openai or ollama."),
+    "backend": _one("NAME", "The LLM's backend. `dolq-engine plugins` lists them."),
     "model": _one("NAME", "The LLM."),
     "base_url": _one("URL", "The LLM server's address."),
 }

@@ -31,7 +31,15 @@ def plugins(context: typer.Context, **flags: Any) -> None:
         (offer.kind, offer.name, offer.source.provider, _about(offer.component).split("\n")[0])
         for offer in offers
     ]
+    rows += [
+        ("preset", preset.name, preset.source.provider, f"Sets {', '.join(preset.settings)}.")
+        for preset in registry.presets
+    ]
     stdout().print(_table(("role", "name", "from", "what it does"), rows))
+    defaults = registry.defaults
+    names = [*defaults.proposers, defaults.optimizer, *defaults.evaluators, defaults.integrator]
+    say(f"\nThe defaults are {', '.join(names)} and {defaults.backend}.", "", stdout())
+    say("Those that need an LLM take part only if you ask for one.", "", stdout())
     for failure in registry.broken.values():
         say(f"Warning: {failure}", "yellow")
 

@@ -18,7 +18,7 @@ from dolq_engine.run import resuming
 from dolq_engine.run.batch import Batch, slug
 from dolq_engine.run.config import DEFAULT_CONFIG, read_config
 from dolq_engine.run.engine import CUT_SHORT
-from dolq_engine.run.launching import for_task, launch, open_registry, plan, read_data
+from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure, merge
 
@@ -29,7 +29,8 @@ def start(given: dict[str, Any], command: str, fitting: bool) -> None:
     values = _with_config(given)
     as_json = bool(values.pop("json", False))
     progress = Progress()
-    settings = for_task(configure(values), fitting, progress)
+    settings, registry = load_plugins(configure(values), progress)
+    settings = for_task(settings, fitting, progress)
     if not (settings.data or settings.example):
         if fitting:
             raise InputError("There are no data to fit. Name a file, or give --example NAME.")
@@ -37,7 +38,6 @@ def start(given: dict[str, Any], command: str, fitting: bool) -> None:
 
         say(f"No data were named, so this is the built-in {DEFAULT_EXAMPLE} example.")
         settings = settings.model_copy(update={"example": DEFAULT_EXAMPLE})
-    registry = open_registry(settings, progress)
     out = settings.out or _new_folder(settings.example or settings.data[0].stem)
     settings = settings.model_copy(update={"out": out})
     datasets = read_data(settings)

@@ -13,6 +13,7 @@ from dolq_engine.llm.record import Exchange, Record
 from dolq_engine.llm.schemas import crashes_ollama, without
 from dolq_engine.llm.settings import Choice, LLMSettings
 from dolq_engine.llm.text import json_object, plain
+from dolq_engine.plugin.defaults import Defaults
 from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientError
 from dolq_engine.plugin.roles.events import Event, Notice
 
@@ -21,12 +22,6 @@ __all__ = ["LLM", "BudgetSpent", "Usage", "connect"]
 FIRST_WAIT = 0.5  # seconds before a retry; it doubles each time
 LONGEST_WAIT = 60  # rate limits are by the minute, so a longer Retry-After means a closed door
 THINKING_TOKENS = 4000  # extra room for a model that spent its whole limit before it answered
-
-SETUP = """To use an LLM, set up one of these:
-  local:  install Ollama (https://ollama.com), run `ollama serve` and `ollama pull MODEL`, then \
-pass --backend ollama --model MODEL (OLLAMA_HOST if it runs elsewhere)
-  hosted: set OPENAI_API_KEY and pass --backend openai (OPENAI_BASE_URL for another provider)
-Or leave out the LLM options: the default search needs no LLM."""
 
 Role = Literal["proposer", "evaluator"]
 T = TypeVar("T")
@@ -123,9 +118,11 @@ def connect(
     make_backend: Callable[..., Backend],
     record: Path | None = None,
     emit: Callable[[Event], None] = lambda event: None,
+    *,
+    defaults: Defaults,
 ) -> LLM:
     """The LLM that `settings` ask for, checked. Replies already in the file `record` come first."""
-    name = settings.backend or ("openai" if os.environ.get("OPENAI_API_KEY") else "ollama")
+    name = settings.backend or defaults.backend
     options = _options(settings)
     if "model" not in options and (model := os.environ.get("DOLQ_MODEL")):
         options["model"] = model
@@ -142,7 +139,7 @@ def connect(
     try:
         llm.check()
     except LLMError as error:
-        raise LLMError(f"{error}\n{SETUP}") from None
+        raise LLMError(f"{error}\n{defaults.llm_setup}") from None
     return llm
 
 

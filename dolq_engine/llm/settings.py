@@ -8,7 +8,7 @@ class Choice(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    backend: str | None = Field(None, description="`openai`, `ollama` or a plugin's backend.")
+    backend: str | None = Field(None, description="The kind of server, by its plugin's name.")
     model: str | None = Field(None, description="By default $DOLQ_MODEL, or the backend's own.")
     base_url: str | None = Field(None, description="The LLM server's address.")
 
@@ -18,7 +18,7 @@ class Choice(BaseModel):
         if url and ("@" in url or "?" in url):
             raise ValueError(
                 "an address may hold no password or query, because settings are saved with the "
-                "run. Put the address in OPENAI_BASE_URL and the key in OPENAI_API_KEY"
+                "run. Give the address and the key in the backend's environment variables"
             )
         return url
 

@@ -23,11 +23,11 @@ from dolq_engine.results.folder import REPORT, RESULT, Folder, Manifest
 from dolq_engine.run.privacy import public_command, public_settings
 from dolq_engine.run.result import LLMUse, Result, RunInfo
 from dolq_engine.run.settings import Settings
-from dolq_engine.run.team import assemble
+from dolq_engine.run.team import assemble, complete
 
 Observer = Callable[[Event], None]
 
-LIBRARIES = {name: version(name) for name in ("casadi", "numpy", "scipy", "sympy")}
+LIBRARIES = {name: version(name) for name in ("numpy", "scipy", "sympy")}  # the core's own
 CUT_SHORT = ("interrupted", "failed")  # the ways of stopping that no setting asked for
 
 
@@ -65,7 +65,8 @@ def run(
     dataset: Dataset, settings: Settings, test: Dataset | None = None, observe: Observer = ignore
 ) -> Result:
     """Search, or fit `settings.equations`. A folder is kept only if `settings.out` names one."""
-    return start(Job(dataset, settings, test), Registry(settings.plugin, settings.prefer), observe)
+    registry = Registry(settings.plugin, settings.prefer)
+    return start(Job(dataset, complete(settings, registry), test), registry, observe)
 
 
 def start(job: Job, registry: Registry, observe: Observer) -> Result:
@@ -145,7 +146,7 @@ def open_llm(job: Job, registry: Registry, record: Path | None, emit: Observer) 
 
     if job.offline:
         return LLM(_NoServer(), job.settings.max_tokens, record, emit)
-    return connect(job.settings, make_backend, record, emit)
+    return connect(job.settings, make_backend, record, emit, defaults=registry.defaults)
 
 
 class _NoServer(Backend):

@@ -10,7 +10,7 @@ from dolq_engine.plugin.roles.events import Event, Notice
 from dolq_engine.run.batch import Batch
 from dolq_engine.run.config import read_config
 from dolq_engine.run.engine import Observer, ignore
-from dolq_engine.run.launching import for_task, launch, open_registry, plan, read_data
+from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure, merge
 
@@ -60,8 +60,8 @@ def _solve(
 
     values = merge(read_config(Path(config)) if config else {}, keywords)
     values.pop("json", None)
-    settings = for_task(configure(values), fitting, hear)
-    registry = open_registry(settings, hear)
+    settings, registry = load_plugins(configure(values), hear)
+    settings = for_task(settings, fitting, hear)
     datasets = read_data(settings, _sources(data))
     outcome = launch(plan(datasets, settings, _sources(test)), settings, registry, hear)
     if isinstance(outcome, Batch):

@@ -13,6 +13,7 @@ from dolq_engine.run.batch import Batch
 from dolq_engine.run.engine import Job, Observer
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import Settings
+from dolq_engine.run.team import complete
 
 
 def for_task(settings: Settings, fitting: bool, observe: Observer) -> Settings:
@@ -28,12 +29,12 @@ def for_task(settings: Settings, fitting: bool, observe: Observer) -> Settings:
     return settings
 
 
-def open_registry(settings: Settings, observe: Observer) -> Registry:
-    """The registry, with one warning for each plugin that is broken."""
+def load_plugins(settings: Settings, observe: Observer) -> tuple[Settings, Registry]:
+    """The completed settings and the registry, with one warning for each broken plugin."""
     registry = Registry(settings.plugin, settings.prefer)
     for failure in registry.broken.values():
         observe(Notice(text=failure, level="warning"))
-    return registry
+    return complete(settings, registry), registry
 
 
 def read_data(settings: Settings, given: Sequence[object] = ()) -> list[Dataset]:

@@ -25,7 +25,7 @@ from dolq_engine.report.notation import Notation
 from dolq_engine.report.styles import LATEX
 from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder, Manifest
 from dolq_engine.results.info import LLMUse, RunInfo
-from dolq_engine.run.settings import Settings, configure
+from dolq_engine.run.settings import configure
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -186,7 +186,7 @@ class Result:
     @cached_property
     def integrator(self) -> Integrator:
         """The run's own if it is installed. Plugin files that the run names are never loaded."""
-        settings, default = self.run.settings, Settings.model_fields["integrator"].default
+        settings, default = self.run.settings, Registry().defaults.integrator
         name = settings.get("integrator", default)
         try:
             options = settings.get("options", {}).get(name, {})

@@ -18,7 +18,7 @@ from dolq_engine.results.folder import DATA, REPORT, RESULT, Folder
 from dolq_engine.run import batch, engine
 from dolq_engine.run.batch import Batch
 from dolq_engine.run.engine import CUT_SHORT, Job, Observer
-from dolq_engine.run.launching import launch, open_registry
+from dolq_engine.run.launching import launch, load_plugins
 from dolq_engine.run.privacy import HIDDEN
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import Settings, configure
@@ -103,8 +103,7 @@ def _restore(
             f"If you trust them, add: {flags}"
         )
     stored = {key: value for key, value in manifest.settings.items() if key not in PLACES}
-    settings = configure(stored, asked.model_dump(exclude_unset=True))
-    registry = open_registry(settings, observe)
+    settings, registry = load_plugins(configure(stored, asked.given()), observe)
     _require_restated(stored, asked, registry, offline)
     now = engine.versions(registry)
     if changed := [name for name, then in manifest.versions.items() if now.get(name) != then]:

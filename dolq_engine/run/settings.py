@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_origin
+from typing import Annotated, Any, get_origin
 
 from pydantic import (
     BeforeValidator,
@@ -11,7 +11,6 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     PositiveInt,
-    model_validator,
 )
 
 from dolq_engine.data.layout import Layout
@@ -21,15 +20,6 @@ from dolq_engine.llm.settings import LLMSettings
 from dolq_engine.plugin.registry.sources import PluginFile
 from dolq_engine.plugin.validation import validate
 
-PAPER = {
-    "method": "rates",
-    "iterations": 100,
-    "patience": 100,
-    "proposer": ["llm"],
-    "optimizer": "de",
-    "options": {"de": {"polish": True}, "llm": {"style": "paper"}, "scientist": {"style": "paper"}},
-}
-
 Plugin = Annotated[
     PluginFile, PlainValidator(PluginFile.read), PlainSerializer(lambda file: str(file.path))
 ]
@@ -37,7 +27,10 @@ Equations = Annotated[dict[str, str], BeforeValidator(rates)]
 
 
 class Settings(Layout, LLMSettings, SearchSettings):
-    """A table under a name that is no setting holds the options of the component of that name."""
+    """A table under a name that is no setting holds the options of the component of that name.
+
+    The preset and the default components come from plugins: `team.complete` fills them in.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -47,12 +40,12 @@ class Settings(Layout, LLMSettings, SearchSettings):
     test: tuple[Path, ...] = Field((), description="Files that are predicted and never fitted.")
     equations: Equations = Field({}, description="For `fit`: the rate of each state.")
 
-    proposer: tuple[str, ...] = Field((), description="By default `library`, and `llm` if asked.")
-    optimizer: str = Field("hybrid", description="What fits the constants.")
+    proposer: tuple[str, ...] = Field((), description="Proposers in place of the default ones.")
+    optimizer: str = Field("", description="What fits the constants.")
     evaluator: tuple[str, ...] = Field((), description="Evaluators beside the default ones.")
     without: tuple[str, ...] = Field((), description="Default evaluators to leave out.")
-    integrator: str = Field("casadi", description="What simulates the equations.")
-    preset: Literal["paper"] | None = Field(None, description="`paper` is the published method.")
+    integrator: str = Field("", description="What simulates the equations.")
+    preset: str | None = Field(None, description="A named table of settings, from a plugin.")
     plugin: tuple[Plugin, ...] = Field((), description="Python files to load as plugins.")
     prefer: tuple[str, ...] = Field((), description="Packages or files that win a name clash.")
     options: dict[str, dict[str, Any]] = Field({}, description="Options, by component name.")
@@ -66,24 +59,28 @@ class Settings(Layout, LLMSettings, SearchSettings):
     def is_batch(self) -> bool:
         return self.each or self.repeats > 1
 
-    @model_validator(mode="before")
-    @classmethod
-    def _loosely(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        values: dict[str, Any] = {}
-        for key, value in given.items():
-            key = key if isinstance(value, Mapping) else key.replace("-", "_")
-            field = cls.model_fields.get(key)
-            if field is None and isinstance(value, Mapping):
-                key, value = "options", {key: value}
-            elif field and get_origin(field.annotation) is tuple:
-                value = [value] if isinstance(value, str | int | float | Path) else value
-            values = merge(values, {key: value})
-        return merge(PAPER, values) if values.get("preset") == "paper" else values
+    def given(self) -> dict[str, Any]:
+        """What was set, as a layer for `configure`. Plugin files keep the text that was read."""
+        return self.model_dump(exclude_unset=True) | {"plugin": self.plugin}
 
 
 def configure(*layers: Mapping[str, Any]) -> Settings:
     """Checked settings from loose values; later layers win. Raises `InputError`."""
-    return validate(Settings, merge(*layers))
+    return validate(Settings, merge(*map(normalised, layers)))
+
+
+def normalised(given: Mapping[str, Any]) -> dict[str, Any]:
+    """One spelling for each setting: `max_tokens`, `options.NAME`, and a list for a lone item."""
+    values: dict[str, Any] = {}
+    for key, value in given.items():
+        key = key if isinstance(value, Mapping) else key.replace("-", "_")
+        field = Settings.model_fields.get(key)
+        if field is None and isinstance(value, Mapping):
+            key, value = "options", {key: value}
+        elif field and get_origin(field.annotation) is tuple:
+            value = [value] if isinstance(value, str | int | float | Path) else value
+        values = merge(values, {key: value})
+    return values
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

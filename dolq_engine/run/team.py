@@ -8,42 +8,58 @@ from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.plugin.roles.team import Team
-from dolq_engine.run.settings import Settings
+from dolq_engine.run.settings import Settings, configure
 
-DEFAULT_EVALUATORS = ("ablation", "constraints", "scientist")
+
+def complete(settings: Settings, registry: Registry) -> Settings:
+    """`settings` over their preset, with the optimizer and the integrator named."""
+    defaults = registry.defaults.model_dump(include={"optimizer", "integrator"})
+    preset = registry.preset(settings.preset) if settings.preset else {}
+    return configure(defaults, preset, settings.given())
+
+
+def asks_llm(settings: Settings, registry: Registry) -> bool:
+    """An LLM takes part only if a setting names one, or names a component that needs one."""
+    proposes = _names_llm(settings) or any(
+        registry.uses_llm(Proposer, name) for name in settings.proposer
+    )
+    evaluates = any(registry.uses_llm(Evaluator, name) for name in settings.evaluator)
+    return evaluates or (proposes and not settings.equations)
 
 
 def assemble(settings: Settings, registry: Registry) -> Team:
-    """An LLM takes part only if a setting asks for one, and then the Scientist does too."""
     _check_names(settings, registry)
 
     def create(role: type[Role], name: str) -> Role:
         return registry.create(role, name, settings.options.get(name, {}))
 
-    searching = not settings.equations
-    asked = searching and bool(settings.backend or settings.model or settings.base_url)
-    names = settings.proposer or (("library", "llm") if asked else ("library",))
-    proposers = {name: create(Proposer, name) for name in names if searching}
-    added = {name: create(Evaluator, name) for name in settings.evaluator}
-    members: list[Proposer | Evaluator] = [*proposers.values(), *added.values()]
-    uses_llm = asked or any(member.uses_llm for member in members)
-    defaults = {
-        name: create(Evaluator, name)
-        for name in DEFAULT_EVALUATORS
-        if name not in settings.without and (uses_llm or name != "scientist")
-    }
+    defaults, with_llm = registry.defaults, asks_llm(settings, registry)
+    proposers = settings.proposer or [
+        name
+        for name in defaults.proposers
+        if _names_llm(settings) or not registry.uses_llm(Proposer, name)
+    ]
+    evaluators = [
+        name
+        for name in defaults.evaluators
+        if name not in settings.without and (with_llm or not registry.uses_llm(Evaluator, name))
+    ]
     return Team(
-        proposers,
-        create(Optimizer, settings.optimizer),
-        defaults | added,
-        create(Integrator, settings.integrator),
+        {name: create(Proposer, name) for name in proposers if not settings.equations},
+        create(Optimizer, settings.optimizer or defaults.optimizer),
+        {name: create(Evaluator, name) for name in (*evaluators, *settings.evaluator)},
+        create(Integrator, settings.integrator or defaults.integrator),
     )
+
+
+def _names_llm(settings: Settings) -> bool:
+    return bool(settings.backend or settings.model or settings.base_url)
 
 
 def _check_names(settings: Settings, registry: Registry) -> None:
     """A misspelling is an error even in the options of a component that goes unused."""
-    for name in set(settings.without) - set(DEFAULT_EVALUATORS):
-        raise unknown("default evaluator", name, DEFAULT_EVALUATORS)
+    for name in set(settings.without) - set(registry.defaults.evaluators):
+        raise unknown("default evaluator", name, registry.defaults.evaluators)
     if settings.backend:
         registry.find(Backend, settings.backend)
     for name, options in settings.options.items():

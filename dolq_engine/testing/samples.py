@@ -15,7 +15,6 @@ from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.feedback import Feedback, Scored
 from dolq_engine.plugin.roles.integrator import Integrator
-from dolq_engine.run.settings import Settings
 from dolq_engine.testing.scripted import Scripted
 
 TRUTH = {"x": "v", "v": "-2.0*x - 0.3*v + 0.5*force"}
@@ -69,4 +68,5 @@ def sample_context(best: Candidate | None = None) -> Context:
 
 @cache
 def _integrator() -> Integrator:
-    return Registry().create(Integrator, Settings().integrator, {})
+    registry = Registry()
+    return registry.create(Integrator, registry.defaults.integrator, {})

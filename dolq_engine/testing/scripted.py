@@ -43,8 +43,8 @@ class Scripted(Backend):
         if len(self._requests) <= len(self.replies):
             reply = self.replies[len(self._requests) - 1]
             return Reply(reply) if isinstance(reply, str) else reply
-        answer = self._grades(request) if request.name == "scientist" else self._terms(request)
-        return Reply(json.dumps(answer))
+        grading = "grades" in request.schema.get("properties", ())
+        return Reply(json.dumps(self._grades(request) if grading else self._terms(request)))
 
     def _terms(self, request: Request) -> dict[str, Any]:
         turn = sum(r.name == request.name for r in self._requests[len(self.replies) : -1])

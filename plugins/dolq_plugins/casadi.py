@@ -20,6 +20,8 @@ FAILURES = 4
 class Casadi(Integrator):
     """Dormand-Prince steps of order 8 in CasADi's virtual machine; CVODES for stiff hops."""
 
+    libraries = ("casadi",)
+
     explicit_steps: PositiveInt = Field(120, description="A hop that needs more counts as stiff.")
     stiff_steps: PositiveInt = Field(5000, description="A hop that needs more has failed.")
 

@@ -7,9 +7,15 @@ from dolq_plugins.openai import OpenAI
 from pydantic import ValidationError
 
 from dolq_engine.api import LLMError, Reply
-from dolq_engine.llm.client import LLM, BudgetSpent, connect
+from dolq_engine.llm import client
+from dolq_engine.llm.client import LLM, BudgetSpent
 from dolq_engine.llm.settings import LLMSettings
+from dolq_engine.plugin.registry import Registry
 from dolq_engine.testing.scripted import Scripted
+
+
+def connect(*given, **named):
+    return client.connect(*given, **named, defaults=Registry().defaults)
 
 
 def make_backend(name, **options):

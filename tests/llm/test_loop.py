@@ -15,7 +15,7 @@ from dolq_engine.discovery.search import search
 from dolq_engine.model.parsing import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
-from dolq_engine.run.team import assemble
+from dolq_engine.run.team import assemble, complete
 from dolq_engine.testing.scripted import Scripted
 
 
@@ -28,7 +28,7 @@ def simulated(rates, start, end, noise=0.0, rows=100):
 
 
 def run(data, backend, **given):
-    settings = configure({"proposer": "llm", "order": 1}, given)
+    settings = complete(configure({"proposer": "llm", "order": 1}, given), Registry())
     team = assemble(settings, Registry())
     llm = backend.llm(settings.max_tokens)
     return search(settings, team, Context(data, team.integrator, llm=llm)), llm.usage

@@ -59,6 +59,7 @@ def test_a_preferred_plugin_that_is_broken_is_not_passed_over(install):
         ("@hookimpl\ndef dolq_evaluators(): return {'e': Evaluator}", "lacks the method evaluate"),
         ("@hookimpl\ndef dolq_evaluators(): return [Evaluator]", "must return a dict"),
         ("@hookimpl\ndef dolq_evaluators(): pass", "must return a dict"),
+        ("@hookimpl\ndef dolq_defaults(): return {'optimiser': 'de'}", "Did you mean.*optimizer"),
         ("@hookimpl\ndef dolq_event(wrong): pass", "wrong"),
         ("1 / 0", "ZeroDivisionError.*line 2"),
         ("def (", "SyntaxError.*line 2"),
@@ -104,3 +105,38 @@ def test_plugins_are_listed_with_their_options(cli):
     assert "few.terms" in shown
     assert "'x + x**2 + sin(t)'" in shown
     assert "Did you mean 'hybrid'" in cli("plugins show hybird").err
+
+
+def test_a_plugin_supplies_defaults_and_presets_and_names_its_libraries(cli, install):
+    install(
+        "lab-ways",
+        "lab",
+        """
+        from dolq_engine.api import hookimpl
+        from dolq_plugins.scipy import Scipy
+
+        class Ours(Scipy):
+            libraries = ("pluggy", "not-installed")
+
+        @hookimpl
+        def dolq_integrators():
+            return {"ours": Ours}
+
+        @hookimpl
+        def dolq_defaults():
+            return {"integrator": "ours", "proposers": ["few", "llm"]}
+
+        @hookimpl
+        def dolq_presets():
+            return {"brief": {"iterations": 1, "seed": 4, "few": {"terms": "x"}}}
+        """,
+    )
+    result = cli("run decay.csv --plugin few.py --preset brief --seed 2 --json").json
+    settings, versions = result["run"]["settings"], result["run"]["versions"]
+    used = [settings[name] for name in ("integrator", "optimizer", "iterations", "seed")]
+    assert used == ["ours", "hybrid", 1, 2]
+    assert [term["origin"] for term in result["terms"]] == ["few"]
+    assert {"pluggy", "casadi", "numpy"} <= versions.keys()
+    assert ["preset", "brief", "lab-ways"] in [
+        line.split()[:3] for line in cli("plugins").out.splitlines()
+    ]

@@ -10,9 +10,13 @@ from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.config import assignments, read_config
 from dolq_engine.run.privacy import public_command, public_settings
 from dolq_engine.run.settings import Settings, configure
-from dolq_engine.run.team import assemble
+from dolq_engine.run.team import assemble, complete
 
 CONFIG = 'describe = "Heated to 37 °C, in µl."\nstate = "Temp (°C)"\nmax-tokens = 5\n'
+
+
+def completed(values):
+    return complete(configure(values), Registry())
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -70,11 +74,11 @@ def test_set_reaches_any_setting(text, name, value):
 )
 def test_a_bad_setting_is_explained(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        assemble(configure(assignments([text])), Registry())
+        assemble(completed(assignments([text])), Registry())
 
 
 def test_the_preset_yields_to_what_is_given():
-    settings = configure({"preset": "paper", "iterations": 3, "de": {"polish": False}})
+    settings = completed({"preset": "paper", "iterations": 3, "de": {"polish": False}})
     assert (settings.method, settings.optimizer, settings.iterations) == ("rates", "de", 3)
     assert settings.options["de"] == {"polish": False}
     assert configure(settings.model_dump(mode="json")) == settings
@@ -96,7 +100,7 @@ def test_the_preset_yields_to_what_is_given():
 )
 def test_who_takes_part(values, proposers, evaluators, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a key alone asks for nothing")
-    team = assemble(configure(values), Registry())
+    team = assemble(completed(values), Registry())
     assert (" ".join(team.proposers), " ".join(team.evaluators)) == (proposers, evaluators)
 
 

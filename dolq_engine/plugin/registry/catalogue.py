@@ -2,9 +2,12 @@
 
 import inspect
 import traceback
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,6 +15,7 @@ import pluggy
 
 from dolq_engine import hookspecs
 from dolq_engine.errors import DolqError, InputError, unknown
+from dolq_engine.plugin.defaults import Defaults
 from dolq_engine.plugin.registry.sources import PluginFile, Source, sources
 from dolq_engine.plugin.roles.backend import Backend
 from dolq_engine.plugin.roles.component import Component
@@ -31,6 +35,7 @@ HOOKS: dict[type[Component], str] = {
     Backend: "dolq_llm_backends",
     Integrator: "dolq_integrators",
 }
+TABLES = (*HOOKS.values(), "dolq_presets", "dolq_defaults")  # the hooks that return a dict
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,16 @@ class Offer:
         return self.role.__name__.lower()
 
 
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    settings: Mapping[str, Any]
+    source: Source
+
+
+Named = TypeVar("Named", Offer, Preset)
+
+
 class Registry:
     """Every installed plugin and the given files. `prefer` names who wins a name clash.
 
@@ -56,13 +71,14 @@ class Registry:
     ) -> None:
         self.offers: list[Offer] = []
         self.broken: dict[Source, str] = {}
+        self.presets: list[Preset] = []
         self._prefer = prefer
         self._loaded: dict[str, Source] = {}
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
         for number, source in enumerate(sources(plugin_files)):
             try:
-                self.offers += self._load(source, str(number))
+                self._load(source, str(number))
             except (Exception, SystemExit) as error:
                 if self._manager.has_plugin(str(number)):
                     self._manager.unregister(name=str(number))
@@ -72,56 +88,77 @@ class Registry:
         providers = {source.provider for source in (*self._loaded.values(), *self.broken)}
         for name in set(prefer) - providers:
             raise unknown("package or plugin file to prefer", name, sorted(providers))
+        self.defaults = Defaults(**ChainMap(*self._manager.hook.dolq_defaults()))
 
-    def _load(self, source: Source, key: str) -> list[Offer]:
+    def _load(self, source: Source, key: str) -> None:
         plugin = source.load()
         if self._manager.is_registered(plugin):  # several entry points may name one module
-            return []
+            return
         self._manager.register(plugin, key)
         hooks = [caller.name for caller in self._manager.get_hookcallers(plugin) or ()]
         if not hooks:
             raise DolqError("it has no hooks. Mark each dolq_... function with @hookimpl")
-        for hook in set(hooks) - set(known := [*HOOKS.values(), "dolq_event"]):
+        for hook in set(hooks) - set(known := [*TABLES, "dolq_event"]):
             raise unknown("hook", hook, known)
-        others = self._manager.get_plugins() - {plugin}
-        offers = []
-        for role, hook in HOOKS.items():
-            if hook in hooks:
-                [catalogue] = self._manager.subset_hook_caller(hook, others)() or [None]
-                if not isinstance(catalogue, Mapping):
-                    raise DolqError(f"{hook} must return a dict from names to classes")
-                offers += [
-                    Offer(role, n, _checked(n, c, role), source) for n, c in catalogue.items()
-                ]
+        tables = {hook: self._table(plugin, hook) if hook in hooks else {} for hook in TABLES}
+        validate(Defaults, tables["dolq_defaults"], "dolq_defaults.")
+        self.offers += [
+            Offer(role, name, _checked(name, component, role), source)
+            for role, hook in HOOKS.items()
+            for name, component in tables[hook].items()
+        ]
+        self.presets += [Preset(*entry, source) for entry in tables["dolq_presets"].items()]
         self._loaded[key] = source
-        return offers
+
+    def _table(self, plugin: object, hook: str) -> Mapping[str, Any]:
+        others = self._manager.get_plugins() - {plugin}
+        [table] = self._manager.subset_hook_caller(hook, others)() or [None]
+        if not isinstance(table, Mapping):
+            raise DolqError(f"{hook} must return a dict with names as its keys")
+        return table
 
     def find(self, role: type[Component], name: str) -> Offer:
-        offers = [offer for offer in self.offers if (offer.role, offer.name) == (role, name)]
+        offers = [offer for offer in self.offers if offer.role is role]
+        return self._choose(role.__name__.lower(), name, offers)
+
+    def preset(self, name: str) -> Mapping[str, Any]:
+        return self._choose("preset", name, self.presets).settings
+
+    def _choose(self, kind: str, name: str, entries: Sequence[Named]) -> Named:
+        named = [entry for entry in entries if entry.name == name]
         for provider in self._prefer:
-            for offer in offers:
-                if offer.source.provider == provider:
-                    return offer
+            for entry in named:
+                if entry.source.provider == provider:
+                    return entry
         for source, failure in self.broken.items():
-            if source.provider in self._prefer or (source.name == name and not offers):
+            if source.provider in self._prefer or (source.name == name and not named):
                 raise DolqError(failure)
-        if not offers:
-            names = sorted({offer.name for offer in self.offers if offer.role is role})
-            raise unknown(role.__name__.lower(), name, names)
-        if len(offers) > 1:
-            providers = [offer.source.provider for offer in offers]
+        if not named:
+            raise unknown(kind, name, sorted({entry.name for entry in entries}))
+        if len(named) > 1:
+            providers = [entry.source.provider for entry in named]
             raise InputError(
-                f"The {offers[0].kind} {name!r} is offered by {' and by '.join(providers)}. "
+                f"The {kind} {name!r} is offered by {' and by '.join(providers)}. "
                 f"Choose with {' or '.join(f'--prefer {provider}' for provider in providers)}."
             )
-        return offers[0]
+        return named[0]
+
+    def uses_llm(self, role: type[Proposer | Evaluator], name: str) -> bool:
+        """Whether a component of this name needs an LLM. Asking does not choose it."""
+        named = (offer.component for offer in self.offers if offer.name == name)
+        return any(issubclass(component, role) and component.uses_llm for component in named)
 
     def create(self, role: type[Role], name: str, options: Mapping[str, Any]) -> Role:
         return cast(Role, validate(self.find(role, name).component, options, f"{name}."))
 
     def versions(self) -> dict[str, str]:
-        """The version of each plugin package, and a digest of each plugin file."""
-        return {source.provider: source.version for source in self._loaded.values()}
+        """Of each plugin package and its components' libraries; of a plugin file, a digest."""
+        plugins = {source.provider: source.version for source in self._loaded.values()}
+        return plugins | {
+            name: found.version
+            for name in sorted({n for offer in self.offers for n in offer.component.libraries})
+            for found in islice(distributions(name=name), 1)  # an unused one may be missing
+        }
 
     def emit(self, event: Event) -> None:
         self._manager.hook.dolq_event(event=event)

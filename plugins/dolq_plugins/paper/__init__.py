@@ -1,0 +1,19 @@
+"""The `paper` preset: DoLQ as published (Song, Shin and Lee, arXiv 2605.07323)."""
+
+from typing import Any
+
+from dolq_engine.api import hookimpl
+
+PRESET = {
+    "method": "rates",
+    "iterations": 100,
+    "patience": 100,
+    "proposer": ["llm"],
+    "optimizer": "de",
+    "options": {"de": {"polish": True}, "llm": {"style": "paper"}, "scientist": {"style": "paper"}},
+}
+
+
+@hookimpl
+def dolq_presets() -> dict[str, dict[str, Any]]:
+    return {"paper": PRESET}
