@@ -4,27 +4,24 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from time import sleep
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from dolq_engine.errors import LLMError
 from dolq_engine.llm.budget import BudgetSpent, Usage, counted, within
 from dolq_engine.llm.record import Exchange, Record
+from dolq_engine.llm.retries import persist
 from dolq_engine.llm.schemas import crashes_ollama, without
 from dolq_engine.llm.settings import Choice, LLMSettings
 from dolq_engine.llm.text import json_object, plain
 from dolq_engine.plugin.defaults import Defaults
-from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientError
+from dolq_engine.plugin.roles.backend import Backend, Reply, Request
 from dolq_engine.plugin.roles.events import Event, Notice
 
 __all__ = ["LLM", "BudgetSpent", "Usage", "connect"]
 
-FIRST_WAIT = 0.5  # seconds before a retry; it doubles each time
-LONGEST_WAIT = 60  # rate limits are by the minute, so a longer Retry-After means a closed door
 THINKING_TOKENS = 4000  # extra room for a model that spent its whole limit before it answered
 
 Role = Literal["proposer", "evaluator"]
-T = TypeVar("T")
 
 
 class LLM:
@@ -50,7 +47,7 @@ class LLM:
         """Make sure of the servers and models, unless the record may answer in their place."""
         if not self._record.replaying:
             for backend in {id(b): b for b in self._backends.values()}.values():
-                self._persist(backend.check, most_retries=2)
+                persist(backend.check, self._warn, most_retries=2)
 
     def ask(
         self, request: Request, role: Role = "proposer", salvage: bool = True
@@ -88,26 +85,10 @@ class LLM:
             seed=request.seed + self.usage.calls,  # so that asking again gets another answer
         )
         request = within(self._max_tokens, self.usage, request)
-        reply = counted(self._persist(lambda: backend.complete(request)), request)
+        reply = counted(persist(lambda: backend.complete(request), self._warn), request)
         exchange = Exchange(model=backend.model, request=request, reply=reply)
         self._record.add(exchange)
         return exchange
-
-    def _persist(self, attempt: Callable[[], T], most_retries: int = 10) -> T:
-        tries = 0
-        while True:
-            try:
-                return attempt()
-            except TransientError as error:
-                wait = FIRST_WAIT * 2**tries if error.wait is None else error.wait
-                tries += 1
-                if wait > LONGEST_WAIT:
-                    raise LLMError(f"{error} It asks for a wait of {wait:.0f} s.") from None
-                if tries > min(error.retries, most_retries):
-                    raise LLMError(f"{error} Gave up after {tries} tries.") from None
-                if wait > 2:
-                    self._warn(f"{error} Trying again in {wait:.0f} s.")
-                sleep(wait)
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(text=text, level="warning"))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dolq_engine.api import Context, Dataset, Experiment, Request, Variable
-from dolq_engine.llm import client
+from dolq_engine.llm import retries
 
 
 class Server(ThreadingHTTPServer):
@@ -98,7 +98,7 @@ def server(new_server, monkeypatch):
 def waits(monkeypatch):
     """The pauses before retries, which are noted and not taken."""
     waits = []
-    monkeypatch.setattr(client, "sleep", waits.append)
+    monkeypatch.setattr(retries, "sleep", waits.append)
     return waits
 
 

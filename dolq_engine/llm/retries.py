@@ -1,0 +1,54 @@
+"""Trying again after a failure that may pass."""
+
+from collections.abc import Callable
+from time import sleep
+from typing import NoReturn, TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+
+from dolq_engine.errors import LLMError
+from dolq_engine.plugin.roles.backend import TransientError
+
+BACKOFF = wait_exponential(multiplier=0.5)
+LONGEST_WAIT = 60  # rate limits are by the minute, so a longer Retry-After means a closed door
+SILENT_WAIT = 2  # a longer pause looks like a hang unless it is explained
+
+T = TypeVar("T")
+
+
+def persist(attempt: Callable[[], T], warn: Callable[[str], None], most_retries: int = 10) -> T:
+    """What `attempt` gives. Each `TransientError` says how often to try again, and when."""
+
+    def hopeless(state: RetryCallState) -> bool:
+        retries = min(_error(state).retries, most_retries)
+        return state.attempt_number > retries or _wait(state) > LONGEST_WAIT
+
+    def explain(state: RetryCallState) -> None:
+        if _wait(state) > SILENT_WAIT:
+            warn(f"{_error(state)} Trying again in {_wait(state):.0f} s.")
+
+    return Retrying(
+        retry=retry_if_exception_type(TransientError),
+        wait=_wait,
+        stop=hopeless,
+        before_sleep=explain,
+        sleep=sleep,
+        retry_error_callback=_give_up,
+    )(attempt)
+
+
+def _error(state: RetryCallState) -> TransientError:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, TransientError)
+    return error
+
+
+def _wait(state: RetryCallState) -> float:
+    asked = _error(state).wait
+    return BACKOFF(state) if asked is None else asked
+
+
+def _give_up(state: RetryCallState) -> NoReturn:
+    if _wait(state) > LONGEST_WAIT:
+        raise LLMError(f"{_error(state)} It asks for a wait of {_wait(state):.0f} s.")
+    raise LLMError(f"{_error(state)} Gave up after {state.attempt_number} tries.")
