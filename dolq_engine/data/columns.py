@@ -58,7 +58,9 @@ def _tidied(table: Table, column: str, layout: Layout) -> Any:
     odd = cells.str.contains(r"[^ -~]")
     cells[odd] = cells[odd].str.normalize("NFKC").str.replace("−", "-")
     cells = cells.str.strip()
-    cells = cells[~cells.isin(layout.missing)]
+    declared = cells.isin(layout.missing)
+    table.record(_declared(column), table.frame.index.isin(cells.index[declared]))
+    cells = cells[~declared]
     measured = cells[~cells.str.fullmatch(MISSING)]
     sample = measured.iloc[:_SAMPLE]
     if words(column) == ["date"] and sample.str.fullmatch(r"\d{8}(?:\.0)?").all():
@@ -132,5 +134,14 @@ def _finite(table: Table, column: str, values: Any, layout: Layout) -> Any:
             f"Read {counted(infinite.sum(), 'infinite value')} of {column} as missing "
             f"(line {listed(values.index[infinite], 5)})."
         )
-    declared = pd.to_numeric(list(layout.missing), errors="coerce")
-    return values.mask(infinite | np.isin(values, declared))
+    declared = values.isin(pd.to_numeric(list(layout.missing), errors="coerce")) & values.notna()
+    for what, cells in (
+        (f"Read an infinite value of {column} as missing", infinite),
+        (_declared(column), declared),
+    ):
+        table.record(what, table.frame.index.isin(values.index[cells]))
+    return values.mask(infinite | declared)
+
+
+def _declared(column: str) -> str:
+    return f"Read a value of {column} as missing, as --missing declares"

@@ -1,10 +1,10 @@
 """Measurements as the engine sees them, whatever file they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from dolq_engine.arrays import Array
+from dolq_engine.arrays import Array, Indices
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,40 @@ class Variable:
     description: str = ""
 
 
+@dataclass(frozen=True)
+class Change:
+    """Something that reading did to the data of one source.
+
+    `lines` lists every line affected, as in `3, 7-12`, or is `all`.
+    """
+
+    what: str
+    source: str
+    lines: str
+
+
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """One trajectory.
 
-    `times` rise strictly. `states` has a row for each time and a column for each state, with NaN
-    where nothing was measured. `inputs` has a column for each input and no NaN.
+    `times` never fall, but repeat for replicates and where an input steps. `states` has a row for
+    each time and a column for each state, with NaN where nothing was measured. `inputs` has a
+    column for each input and no NaN. `doses` has a column for each dose, with NaN where none was
+    given. `lines` holds each row's line in its source.
     """
 
     name: str
     times: Array
     states: Array
     inputs: Array
+    doses: Array = field(default_factory=lambda: np.empty((0, 0)))
+    lines: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+
+    def __post_init__(self) -> None:
+        if not self.doses.shape[1]:
+            object.__setattr__(self, "doses", np.empty((len(self.times), 0)))
+        if not len(self.lines):
+            object.__setattr__(self, "lines", np.arange(1, len(self.times) + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +61,8 @@ class Dataset:
     """Experiments on one system. Time is always named `t`.
 
     Inputs are held from one row to the next if `hold_inputs`, else interpolated linearly.
-    `notes` tell the user what reading did: rows left out, columns ignored, replicates averaged.
+    `notes` tell the user in short what reading did, and `changes` list it by row. For dated data,
+    `origin` is the moment of t = 0, in ISO 8601.
     """
 
     time: Variable
@@ -50,6 +73,9 @@ class Dataset:
     description: str = ""
     hold_inputs: bool = True
     notes: tuple[str, ...] = ()
+    doses: tuple[Variable, ...] = ()
+    origin: str = ""
+    changes: tuple[Change, ...] = ()
 
     @property
     def state_names(self) -> tuple[str, ...]:
@@ -58,6 +84,10 @@ class Dataset:
     @property
     def input_names(self) -> tuple[str, ...]:
         return tuple(variable.name for variable in self.inputs)
+
+    @property
+    def dose_names(self) -> tuple[str, ...]:
+        return tuple(dose.name for dose in self.doses)
 
     @property
     def variables(self) -> tuple[str, ...]:

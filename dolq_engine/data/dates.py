@@ -17,9 +17,8 @@ SECONDS = {"d": DAY, "h": 3600.0, "min": 60.0, "s": 1.0}
 _BLOCK = 100_000
 
 
-def fitting_unit(seconds: Array) -> str:
-    """The longest unit of which the record spans several, so that rates come out near 1."""
-    span = np.ptp(seconds)
+def fitting_unit(span: float) -> str:
+    """The longest unit of which `span` seconds hold several, so that rates come out near 1."""
     return next((unit for unit, length in SECONDS.items() if span >= 4 * length), "s")
 
 
@@ -27,6 +26,11 @@ def since_epoch(moments: Any) -> Any:
     """Moments without a time zone count as UTC, so that the result is the same everywhere."""
     epoch = pd.Timestamp("1970-01-01", tz="UTC")
     return (pd.to_datetime(moments, utc=True) - epoch).dt.total_seconds()
+
+
+def moment(seconds: float) -> str:
+    """Seconds since 1970, in ISO 8601."""
+    return str(pd.Timestamp(round(seconds * 1e6), unit="us").isoformat())
 
 
 def read_dates(cells: Any, order: str | None, subject: str) -> Any:

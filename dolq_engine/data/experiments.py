@@ -1,65 +1,109 @@
-"""The rows of one experiment, put in order: one row for each time."""
-
-from collections import Counter
+"""The rows of one experiment, put in order. No measurement is changed or averaged."""
 
 import numpy as np
 import pandas as pd
 
-from dolq_engine.arrays import Array
+from dolq_engine.arrays import Array, Indices, Mask
+from dolq_engine.data.changes import Edit, Log
 from dolq_engine.data.dataset import Experiment
 from dolq_engine.data.layout import Layout
-from dolq_engine.data.names import counted
 from dolq_engine.errors import InputError
 
-# What can be done to the rows, as the user is told of it.
-_SORTED = ("Sorted {} by time.", "experiment")
-_AVERAGED = ("Averaged the replicates at {}.", "repeated time")
-_LAST = ("Took the last value of an input at {}.", "repeated time")
-_FILLED = ("Filled {} of the inputs from the rows around.", "blank cell")
-_OUTSIDE = ("Left out {} outside --since and --until.", "row")
-_UNMEASURED = ("Left out {} at which no state was measured.", "time")
-_GAPS = ("The states have {}, which the fit skips.", "missing value")
+_SORTED = Edit("Sorted by time", "Sorted {} by time.", "experiment")
+_OUTSIDE = Edit("Left out, outside --since and --until", "Left out {} outside --since and --until.")
+_UNMEASURED = Edit(
+    "Left out, as no state was measured", "Left out {} at which no state was measured."
+)
+_SHORT = Edit(
+    "Left out, as the experiment has fewer than two times",
+    "Left out {} for having fewer than two times.",
+    "experiment",
+)
 
-Changes = Counter[tuple[str, str]]
 
+def tidy(
+    raw: Experiment,
+    shared: Indices | None,
+    inputs: list[str],
+    layout: Layout,
+    log: Log,
+    source: str,
+) -> Experiment | None:
+    """Make `raw` keep the promises of an `Experiment`, unless too little of it is left.
 
-def tidy(raw: Experiment, inputs: list[str], layout: Layout, changes: Changes) -> Experiment:
-    """Make `raw` keep the promises of an `Experiment`, and count the changes made."""
-    times, states, driving = raw.times, raw.states, raw.inputs
-    if not (np.diff(times) > 0).all():
-        changes[_SORTED] += bool((np.diff(times) < 0).any())
-        measured, given = (pd.DataFrame(cells).groupby(times) for cells in (states, driving))
-        changes[_AVERAGED] += int((measured.count() > 1).any(axis=1).sum())
-        changes[_LAST] += int((given.max() > given.min()).any(axis=1).sum())
-        states, driving = measured.mean().to_numpy(), given.last().to_numpy(dtype=float)
-        times = np.unique(times)
-    driving = driving.copy()
-    for name, values in zip(inputs, driving.T, strict=True):
-        if np.isnan(values).all():
+    Rows of a long layout that have one number in `shared` become one row.
+    """
+    target = np.arange(len(raw.times)) if shared is None else pd.factorize(shared)[0]
+    whole = raw if shared is None else _merged(raw, target)
+    if (np.diff(whole.times) < 0).any():
+        order = np.argsort(whole.times, kind="stable")
+        place = np.argsort(order)[target]
+        log.add(_SORTED, source, raw.lines[place != target], 1)
+        whole, target = _rows(whole, order), place
+
+    def record(edit: Edit, rows: Mask, count: int | None = None) -> None:
+        log.add(edit, source, raw.lines[rows[target]], count)
+
+    inside = window(whole.times, layout)
+    kept = _informative(whole, inside)
+    record(_OUTSIDE, ~inside)
+    record(_UNMEASURED, inside & ~kept)
+    if not kept.any() or not np.ptp(whole.times[kept]):
+        record(_SHORT, kept, 1)
+        return None
+    filled = whole.inputs.copy()
+    for name, values in zip(inputs, filled.T, strict=True):
+        blank = np.isnan(values)
+        if blank.all():
             raise InputError(f"The input {name} has no value in {raw.name}. Give it at least one.")
-        changes[_FILLED] += int(np.isnan(values).sum())
-        values[:] = _filled(times, values, layout.interpolate)
+        note = f"Filled {{}} of {name} from the rows around."
+        edit = Edit(f"Filled the input {name} from the rows around", note, "blank cell")
+        record(edit, blank & kept, int((blank & kept).sum()))
+        values[blank] = fill(whole.times, values, layout.interpolate)[blank]
+    whole = Experiment(raw.name, whole.times, whole.states, filled, whole.doses, whole.lines)
+    return whole if kept.all() else _rows(whole, kept)
 
+
+def window(times: Array, layout: Layout) -> Mask:
     since = -np.inf if layout.since is None else layout.since
     until = np.inf if layout.until is None else layout.until
-    inside = (since <= times) & (times <= until)
-    blank = np.asfortranarray(np.isnan(states))  # which makes the next line several times faster
-    known = inside & ~blank.all(axis=1)
-    # Between two measurements, a row without one still tells what the inputs did.
-    between = np.maximum.accumulate(known) & np.maximum.accumulate(known[::-1])[::-1]
-    kept = between if inputs else known
-    changes[_OUTSIDE] += int((~inside).sum())
-    changes[_UNMEASURED] += int((inside & ~kept).sum())
-    changes[_GAPS] += int(np.count_nonzero(blank & kept[:, None]))
-    rows = slice(None) if kept.all() else kept
-    return Experiment(raw.name, times[rows], states[rows], driving[rows])
+    return (since <= times) & (times <= until)
 
 
-def describe(changes: Changes) -> list[str]:
-    return [note.format(counted(count, noun)) for (note, noun), count in changes.items() if count]
-
-
-def _filled(times: Array, values: Array, interpolate: bool) -> Array:
+def fill(times: Array, values: Array, interpolate: bool) -> Array:
+    """An input at every row. At a repeated time, a blank takes the value of the row before."""
     known = ~np.isnan(values)
-    filled: Array = np.take(values[known], np.cumsum(known) - 1, mode="clip")
-    return np.interp(times, times[known], values[known]) if interpolate else filled
+    before = np.cumsum(known) - 1
+    held: Array = np.take(values[known], before, mode="clip")
+    if not interpolate:
+        return held
+    start, end = (np.take(times[known], row, mode="clip") for row in (before, before + 1))
+    share = np.divide(times - start, end - start, out=np.zeros_like(times), where=end > start)
+    line: Array = held + share * (np.take(values[known], before + 1, mode="clip") - held)
+    return line
+
+
+def _informative(experiment: Experiment, inside: Mask) -> Mask:
+    """The rows that hold a measurement, or tell what acted on the system before one."""
+    measured, driven, dosed = (
+        inside & ~np.asfortranarray(np.isnan(cells)).all(axis=1)  # several times faster so
+        for cells in (experiment.states, experiment.inputs, experiment.doses)
+    )
+    kept = measured | dosed
+    if experiment.inputs.shape[1]:
+        kept = np.maximum.accumulate(kept | driven)
+    return kept & np.maximum.accumulate(measured[::-1])[::-1]
+
+
+def _rows(raw: Experiment, rows: Indices | Mask) -> Experiment:
+    parts = (raw.times, raw.states, raw.inputs, raw.doses, raw.lines)
+    return Experiment(raw.name, *(part[rows] for part in parts))
+
+
+def _merged(raw: Experiment, target: Indices) -> Experiment:
+    first = np.unique(target, return_index=True)[1]
+    states, inputs, doses = (
+        pd.DataFrame(cells).groupby(target).first().to_numpy(dtype=float)
+        for cells in (raw.states, raw.inputs, raw.doses)
+    )
+    return Experiment(raw.name, raw.times[first], states, inputs, doses, raw.lines[first])

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from dolq_engine.data.limits import MIN_ROWS
 from dolq_engine.data.names import distinct, listed, words
@@ -36,9 +36,9 @@ def is_id(table: Table, column: str) -> bool:
 def find_groups(
     table: Table, time: str, given: list[str], names: list[str], free: list[str]
 ) -> list[str]:
-    """The columns that tell experiments apart: those `given`, else ids. `names` splits variables.
+    """The columns that tell experiments apart: those `given`, and ids. `names` splits variables.
 
-    Rows that another of the `free` columns sets apart are never averaged as if replicates.
+    Rows that another of the `free` columns sets apart are never pooled as if replicates.
     """
     keys = [SOURCE, *given, *names]
     found: list[str] = []
@@ -59,11 +59,9 @@ def find_groups(
             f"experiments, give {flags}. If a column names variables, give --names COLUMN. "
             "To keep one series, give --where COLUMN=VALUE."
         )
-    if given:
-        return given
     if found:
         table.notes.append(f"Took each {' and '.join(found)} for an experiment.")
-    return found or _restarts(table, time, keys)
+    return [*given, *(found or ([] if names else _restarts(table, time, keys)))]
 
 
 class _Shape:
@@ -105,12 +103,13 @@ def _restarts(table: Table, time: str, keys: list[str]) -> list[str]:
     grouped = table.frame.groupby(keys, dropna=False, sort=False)[time]
     falls = (grouped.diff() < 0).to_numpy()
     at_start = (table.frame[time] == grouped.transform("first")).to_numpy()
-    runs = np.cumsum(falls)
-    if keys != [SOURCE] or not falls.any() or not at_start[falls].all():
+    if not falls.any() or not at_start[falls].all():
         return []
-    if np.bincount(runs).min() < MIN_ROWS:
+    series = grouped.ngroup().to_numpy()
+    runs = pd.Series(falls).groupby(series).cumsum()
+    if runs.groupby([series, runs]).size().min() < MIN_ROWS:
         return []
     column = distinct("run", table.columns)
-    table.frame[column] = runs + 1.0
+    table.frame[column] = runs.to_numpy() + 1.0
     table.notes.append("Time starts again in the table, so each run is taken for an experiment.")
     return [column]

@@ -1,8 +1,22 @@
 """The settings that say what each column of a table is."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """The names in a user's model, by the role that a column of that name would have.
+
+    `measured` ones are states, other `driving` ones inputs, and the rest of `dosing` doses. Most
+    names are constants, and match no column.
+    """
+
+    measured: frozenset[str]
+    driving: frozenset[str]
+    dosing: frozenset[str]
 
 
 class About(BaseModel):

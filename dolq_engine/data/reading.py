@@ -6,29 +6,77 @@ from dataclasses import replace
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices
-from dolq_engine.data.dataset import Dataset, Experiment, Variable
-from dolq_engine.data.experiments import Changes, describe, tidy
-from dolq_engine.data.layout import About, Layout
+from dolq_engine.data.changes import Log, ranges
+from dolq_engine.data.dataset import Change, Dataset, Experiment, Variable
+from dolq_engine.data.experiments import tidy
+from dolq_engine.data.layout import About, Layout, Mentions
 from dolq_engine.data.limits import MIN_ROWS, check_limit
-from dolq_engine.data.names import counted, find, listed, split_unit
+from dolq_engine.data.names import counted, find, identifiers, listed, split_unit
 from dolq_engine.data.plan import Plan, make_plan
 from dolq_engine.data.reshaping import join
+from dolq_engine.data.roles import Role
 from dolq_engine.data.sources import Source, is_bare_pair, load, with_names
-from dolq_engine.data.table import Table
+from dolq_engine.data.table import SOURCE, Table
 from dolq_engine.errors import InputError
 from dolq_engine.model.functions import TIME
 
 
-def read(sources: Sequence[Source], layout: Layout, description: str = "") -> list[Dataset]:
+def read(
+    sources: Sequence[Source],
+    layout: Layout,
+    description: str = "",
+    mentions: Mentions | None = None,
+) -> list[Dataset]:
     """One dataset, or under `layout.each` one for each problem.
 
-    A source is a path, a DataFrame or a pair `(times, states)`.
+    A source is a path, a DataFrame or a pair `(times, states)`. With `mentions`, the user's model
+    says which columns are used, and for what.
     """
+    table = _table(sources, layout, chosen=bool(layout.state or mentions))
+    return _datasets(table, make_plan(table, layout, mentions), layout, description)
+
+
+def read_like(sources: Sequence[Source], layout: Layout, like: Dataset) -> Dataset:
+    """Read further data on the variables of `like`, in its order, its units and on its clock.
+
+    An array without names has a column for each state, then for each input and each dose.
+    """
+    names = (like.state_names, like.input_names, like.dose_names)
+    if all(map(is_bare_pair, sources)):
+        sources = [with_names(s, [name for role in names for name in role]) for s in sources]
+        flags = [tuple(f"{name}={name}" for name in role) for role in names]
+        layout = Layout(state=flags[0], input=flags[1] + flags[2], interpolate=not like.hold_inputs)
+
+    def chosen(variables: Sequence[Variable], given: Sequence[str]) -> tuple[str, ...]:
+        named = [[flag for flag in given if flag.startswith(f"{v.name}=")] for v in variables]
+        same = [[f"{v.name}={v.column or v.name}"] for v in variables]
+        return tuple(flag for own, other in zip(named, same, strict=True) for flag in own or other)
+
+    changed = {
+        "state": chosen(like.states, layout.state),
+        "input": chosen((*like.inputs, *like.doses), layout.input),
+        "variables": {TIME: About(unit=like.time.unit)},
+        **{"each": False, "since": None, "until": None, "ignore": ()},
+    }
+    layout = layout.model_copy(update=changed)
+    table = _table(sources, layout, chosen=True)
+    plan = make_plan(table, layout, Mentions(*map(frozenset, names)), like.origin)
+    [dataset] = _datasets(table, plan, layout, like.description)
+    units = {split_unit(data.time.column)[1] for data in (like, dataset)} - {""}
+    if len(units) > 1:
+        raise InputError(f"The times are in different units, {listed(units)}. Convert one table.")
+    return replace(dataset, states=like.states, inputs=like.inputs, doses=like.doses)
+
+
+def _table(sources: Sequence[Source], layout: Layout, chosen: bool) -> Table:
     if not sources:
         raise InputError("No data were given. Give a path, a DataFrame or (times, states).")
     names = [f"data {n + 1}" for n in range(len(sources))] if len(sources) > 1 else ["data"]
-    table = join([load(s, layout, name) for s, name in zip(sources, names, strict=True)], layout)
-    plan = make_plan(table, layout)
+    tables = [load(source, layout, name) for source, name in zip(sources, names, strict=True)]
+    return join(tables, layout, chosen)
+
+
+def _datasets(table: Table, plan: Plan, layout: Layout, description: str) -> list[Dataset]:
     variables = _variables(table, plan, layout)
     problems = _split(plan) if layout.each else {listed(table.sources, 3): plan}
     datasets = [
@@ -40,46 +88,36 @@ def read(sources: Sequence[Source], layout: Layout, description: str = "") -> li
         first = datasets[0]
         raise InputError(f"{first.name} {faults[first.name]}. {' '.join(first.notes)}".strip())
     note = (f"Left out for too few measurements: {listed(faults)}.",) if faults else ()
-    return [replace(d, notes=d.notes + note) for d in datasets if d.name not in faults]
-
-
-def read_like(sources: Sequence[Source], layout: Layout, like: Dataset) -> Dataset:
-    """Read further data on the variables of `like`, in its order and its unit of time.
-
-    An array without names has a column for each state, then one for each input.
-    """
-    if all(map(is_bare_pair, sources)):
-        names = like.variables[1:]
-        layout = Layout(
-            state=like.state_names, input=like.input_names, interpolate=not like.hold_inputs
+    lost = tuple(
+        Change(
+            f"Left out {name}, for too few measurements", _file(table, rows), _lines(table, rows)
         )
-        [dataset] = read([with_names(s, names) for s in sources], layout, like.description)
-        return replace(dataset, time=like.time, states=like.states, inputs=like.inputs)
+        for name in faults
+        for rows in problems[name].runs.values()
+    )
+    return [
+        replace(dataset, notes=dataset.notes + note, changes=dataset.changes + lost)
+        for dataset in datasets
+        if dataset.name not in faults
+    ]
 
-    def flags(variables: Sequence[Variable], given: Sequence[str]) -> tuple[str, ...]:
-        named = [[flag for flag in given if flag.startswith(f"{v.name}=")] for v in variables]
-        same = [[f"{v.name}={v.column or v.name}"] for v in variables]
-        return tuple(flag for own, other in zip(named, same, strict=True) for flag in own or other)
 
-    changed = {
-        "state": flags(like.states, layout.state),
-        "input": flags(like.inputs, layout.input),
-        "variables": {TIME: About(unit=like.time.unit)},
-        **{"each": False, "since": None, "until": None, "ignore": ()},
-    }
-    [dataset] = read(sources, layout.model_copy(update=changed), like.description)
-    units = {split_unit(data.time.column)[1] for data in (like, dataset)} - {""}
-    if len(units) > 1:
-        raise InputError(f"The times are in different units, {listed(units)}. Convert one table.")
-    return replace(dataset, states=like.states, inputs=like.inputs)
+def _file(table: Table, rows: Indices) -> str:
+    return table.files[int(table.frame[SOURCE].iloc[rows[0]])]
+
+
+def _lines(table: Table, rows: Indices) -> str:
+    return ranges(table.frame.index.to_numpy()[rows])
 
 
 def _variables(table: Table, plan: Plan, layout: Layout) -> dict[str, Variable]:
     variables = {TIME: Variable(TIME, plan.time.column, plan.time.unit)}
-    for name, columns in (plan.states | plan.inputs).items():
+    for name, columns in plan.columns.items():
         variables[name] = Variable(name, ", ".join(columns), table.unit(columns[0]))
     known = {v.column: name for name, v in variables.items()} | {name: name for name in variables}
     for key, about in layout.variables.items():
+        if key not in known and key in identifiers(table.columns).values():
+            continue  # a column that is not used
         name = known[key] if key in known else known[find(key, known, "variable")]
         unit = about.unit or variables[name].unit
         variables[name] = replace(variables[name], unit=unit, description=about.description)
@@ -87,9 +125,12 @@ def _variables(table: Table, plan: Plan, layout: Layout) -> dict[str, Variable]:
 
 
 def _split(plan: Plan) -> dict[str, Plan]:
-    """A problem for each experiment or, if there is only one, for each column."""
-    if len(plan.runs) > 1:
-        return {name: replace(plan, runs={name: rows}) for name, rows in plan.runs.items()}
+    """A problem for each group or experiment or, if there is only one, for each column."""
+    if len(plan.problems) > 1:
+        return {
+            name: replace(plan, runs={run: plan.runs[run] for run in runs})
+            for name, runs in plan.problems.items()
+        }
     width = _width(plan)
     if width == 1:
         return {c[0]: replace(plan, states={name: c}) for name, c in plan.states.items()}
@@ -98,7 +139,7 @@ def _split(plan: Plan) -> dict[str, Plan]:
 
 def _width(plan: Plan) -> int:
     """How many experiments stand side by side."""
-    counts = {name: len(columns) for name, columns in (plan.states | plan.inputs).items()}
+    counts = {name: len(columns) for name, columns in plan.columns.items()}
     if len(set(counts.values()) - {1}) > 1:
         given = listed(f"{name} has {count}" for name, count in counts.items())
         raise InputError(f"Give each variable one column, or one for each experiment: {given}.")
@@ -106,54 +147,63 @@ def _width(plan: Plan) -> int:
 
 
 def _side(plan: Plan, position: int) -> Plan:
-    states, inputs = (
+    states, inputs, doses = (
         {name: [columns[position % len(columns)]] for name, columns in role.items()}
-        for role in (plan.states, plan.inputs)
+        for role in (plan.states, plan.inputs, plan.doses)
     )
-    return replace(plan, states=states, inputs=inputs)
+    return replace(plan, states=states, inputs=inputs, doses=doses)
 
 
 def _title(side: Plan) -> str:
-    return ", ".join(columns[0] for columns in (side.states | side.inputs).values())
+    return ", ".join(columns[0] for columns in side.columns.values())
 
 
 def _dataset(table: Table, plan: Plan, variables: dict[str, Variable], layout: Layout) -> Dataset:
     advice = "Choose with --state, or give --each if each column is an experiment of its own."
     check_limit(table.name, len(plan.states), "states", advice)
-    changes = Changes()
-    experiments = [tidy(raw, list(plan.inputs), layout, changes) for raw in _raw(table, plan)]
-    short = [experiment.name for experiment in experiments if len(experiment.times) < 2]
-    notes = [*table.notes, *describe(changes)]
-    if short and len(experiments) > 1:
-        notes.append(f"Left out for having fewer than two times: {listed(short)}.")
+    log = Log()
+    experiments = []
+    for raw, rows in _raw(table, plan):
+        shared = None if plan.shared is None else plan.shared[rows]
+        if tidied := tidy(raw, shared, list(plan.inputs), layout, log, _file(table, rows)):
+            experiments.append(tidied)
+    notes = [*table.notes, *log.notes()]
+    if gaps := sum(int(np.isnan(experiment.states).sum()) for experiment in experiments):
+        notes.append(f"The states have {counted(gaps, 'missing value')}, which the fit skips.")
     return Dataset(
         variables[TIME],
         tuple(variables[name] for name in plan.states),
         tuple(variables[name] for name in plan.inputs),
-        tuple(experiment for experiment in experiments if len(experiment.times) >= 2),
+        tuple(experiments),
         hold_inputs=not layout.interpolate,
         notes=tuple(notes),
+        doses=tuple(variables[name] for name in plan.doses),
+        origin=plan.time.origin,
+        changes=(*table.changes, *log.changes()),
     )
 
 
-def _raw(table: Table, plan: Plan) -> Iterator[Experiment]:
-    def cells(role: dict[str, list[str]], rows: Indices) -> Array:
+def _raw(table: Table, plan: Plan) -> Iterator[tuple[Experiment, Indices]]:
+    """Each experiment as it stands in the table, with its rows there."""
+
+    def cells(role: Role, rows: Indices) -> Array:
         columns = [table.numbers(columns[0])[rows] for columns in role.values()]
         return np.column_stack(columns) if columns else np.empty((len(rows), 0))
 
     width = _width(plan)
-    times = table.numbers(plan.time.column)
+    times, lines = table.numbers(plan.time.column), table.frame.index.to_numpy()
     for name, rows in plan.runs.items():
         for side in (_side(plan, position) for position in range(width)):
             title = name if width == 1 else f"{name}: {_title(side)}"
-            yield Experiment(title, times[rows], cells(side.states, rows), cells(side.inputs, rows))
+            states, inputs, doses = (cells(r, rows) for r in (side.states, side.inputs, side.doses))
+            yield Experiment(title, times[rows], states, inputs, doses, lines[rows]), rows
 
 
 def _fault(dataset: Dataset) -> str | None:
     """Why nothing can be learned from the dataset."""
-    rows = sum(len(experiment.times) for experiment in dataset.experiments)
+    rows = sum(1 + np.count_nonzero(np.diff(e.times)) for e in dataset.experiments)
     if rows < MIN_ROWS:
-        return f"has {counted(rows, 'usable time')}, and at least {MIN_ROWS} are needed"
+        return f"has {counted(int(rows), 'usable time')}, and at least {MIN_ROWS} are needed"
     measured = np.sum(
         [[np.count_nonzero(~np.isnan(x)) for x in e.states.T] for e in dataset.experiments], axis=0
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from dolq_engine.arrays import Indices
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_shape
 from dolq_engine.data.names import distinct, find, is_unnamed, listed
@@ -14,18 +15,24 @@ from dolq_engine.data.table import SOURCE, Table, label
 from dolq_engine.errors import InputError, unknown
 
 
-def join(tables: Sequence[Table], layout: Layout) -> Table:
-    """One table, in which columns of the same heading line up whatever their order."""
+def join(tables: Sequence[Table], layout: Layout, chosen: bool) -> Table:
+    """One table, in which columns of the same heading line up whatever their order.
+
+    A table may have columns of its own only if the states are `chosen`.
+    """
     first = tables[0]
+    files: list[str] = []
     sources: list[str] = []
     for table in tables:
+        files.append(distinct(table.name, files))
         sources.append(distinct(Path(table.name).stem, sources))
     frames = [table.frame.assign(**{SOURCE: n}) for n, table in enumerate(tables)]
     if len(tables) == 1:
-        return replace(first, frame=frames[0], sources=tuple(sources))
-    joined = Table(listed([table.name for table in tables], 3), None, sources=tuple(sources))
-    for table in tables:
-        _check_alike(first, table, layout)
+        return replace(first, frame=frames[0], files=tuple(files), sources=tuple(sources))
+    joined = Table(listed(files, 3), None, files=tuple(files), sources=tuple(sources))
+    for table, file in zip(tables, files, strict=True):
+        _check_alike(first, table, layout, chosen)
+        joined.changes += [replace(change, source=file) for change in table.changes]
         joined.units |= table.units
         joined.flaws |= table.flaws
         joined.dates |= table.dates
@@ -36,7 +43,7 @@ def join(tables: Sequence[Table], layout: Layout) -> Table:
     return joined
 
 
-def _check_alike(first: Table, other: Table, layout: Layout) -> None:
+def _check_alike(first: Table, other: Table, layout: Layout, chosen: bool) -> None:
     own = [
         f"{column} is only in {table.name}"
         for table, rest in ((first, other), (other, first))
@@ -44,7 +51,7 @@ def _check_alike(first: Table, other: Table, layout: Layout) -> None:
         if column not in rest.frame and not table.is_label(column) and table.varies(column)
         if not is_unnamed(column) and column not in layout.ignore
     ]
-    if own and not layout.state:
+    if own and not chosen:
         raise InputError(
             f"The tables have different columns: {listed(own, 4)}. "
             "Head them alike, or choose the columns with --state."
@@ -75,12 +82,13 @@ def keep_where(table: Table, layout: Layout) -> None:
 
 
 def spread(table: Table, names: str, values: str) -> list[str]:
-    """Make a column for each name. Rows of one time are merged later, as replicates are."""
-    table.drop(table.frame[names].isna().to_numpy(), f"without a {names}")
+    """Make a column for each name. A row without a name may still hold an input or a dose."""
+    nameless = table.frame[names].isna() & table.frame[values].notna()
+    table.drop(nameless.to_numpy(), f"without a {names}")
     codes, found = pd.factorize(table.frame[names])
     check_shape(f"{table.name}, with a column for each {names},", len(codes), len(found))
     numbers = table.numbers(values)
-    frame = table.frame.drop(columns=[names, values])
+    frame = table.frame.drop(columns=[values])
     columns: dict[str, object] = {}
     for code, name in enumerate(found):
         heading = distinct(label(name), {*frame.columns, *columns})
@@ -88,3 +96,23 @@ def spread(table: Table, names: str, values: str) -> list[str]:
         table.units[heading] = table.unit(heading) or table.unit(values)
     table.frame = pd.concat([frame, pd.DataFrame(columns, index=frame.index)], axis=1)
     return list(columns)
+
+
+def shared_rows(
+    table: Table, moment: list[str], long: list[str], wide: list[str], doses: list[str]
+) -> Indices:
+    """One number for the rows of a long layout that make up one row of an experiment.
+
+    They agree in the `moment` columns and in the `wide` ones, and each has another of the `long`
+    variables. A row that only gives one of the `doses` keeps its place among them.
+    """
+    frame = table.frame.reset_index(drop=True)
+    block = frame.groupby(moment, sort=False).ngroup()
+    given = frame[long].notna().to_numpy()
+    variable = np.where(given.any(axis=1), given.argmax(axis=1), -1)
+    alone = frame[doses].notna().any(axis=1) & (variable < 0)
+    keys = [block, 2 * alone.groupby(block).cumsum() - alone]
+    keys += [frame[c].groupby(block).ffill().groupby(block).bfill().fillna(0) for c in wide]
+    replicate = frame.groupby([*keys, variable], sort=False).cumcount().where(variable >= 0, 0)
+    numbers: Indices = frame.groupby([*keys, replicate], sort=False).ngroup().to_numpy()
+    return numbers

@@ -1,9 +1,12 @@
 """Which columns are states and which are inputs."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices
 from dolq_engine.data.groups import is_id
+from dolq_engine.data.layout import Mentions
 from dolq_engine.data.names import (
     find,
     hints_at_time,
@@ -27,6 +30,8 @@ _SAME_TIME = 0.9999
 
 # A column, and the name that the user gave it, if any.
 Choice = tuple[str, str | None]
+# The columns of each variable, by its name.
+Role = dict[str, list[str]]
 
 
 def choose(flag: str, columns: list[str]) -> Choice:
@@ -37,22 +42,39 @@ def choose(flag: str, columns: list[str]) -> Choice:
     return find(column.strip(), columns), identifier(name.strip())
 
 
-def name_variables(states: list[Choice], inputs: list[Choice]) -> list[dict[str, list[str]]]:
+def name_variables(
+    states: list[Choice], inputs: list[Choice], taken: Collection[str] = ()
+) -> list[Role]:
     """The states and the inputs by name. Columns under one name are experiments side by side."""
     bare = [column for column, name in states if name is None and is_unnamed(column)]
     numbered = {column: f"x{n}" for n, column in enumerate(bare)}
     states = [(column, name or numbered.get(column)) for column, name in states]
     choices = [*states, *inputs]
-    names = identifiers(
-        [column for column, name in choices if name is None], {name for _, name in choices if name}
-    )
-    roles: list[dict[str, list[str]]] = [{}, {}]
+    given = {*taken, *(name for _, name in choices if name)}
+    names = identifiers([column for column, name in choices if name is None], given)
+    roles: list[Role] = [{}, {}]
     for role, chosen in zip(roles, (states, inputs), strict=True):
         for column, name in dict.fromkeys(chosen):
             role.setdefault(name or names[column], []).append(column)
     if both := roles[0].keys() & roles[1].keys():
         raise InputError(f"{listed(both)} cannot be both a --state and an --input. Choose one.")
     return roles
+
+
+def mentioned(table: Table, flagged: Role, others: list[str], mentions: Mentions) -> list[Role]:
+    """The states, inputs and doses of a model, among the `flagged` and the `others` columns."""
+
+    def has_name(column: str) -> bool:
+        return not is_unnamed(column) or (
+            table.varies(column) and not table.is_label(column) and not is_index(table, column)
+        )
+
+    unflagged, _ = name_variables([(c, None) for c in others if has_name(c)], [], flagged)
+    offered = flagged | {name: c for name, c in unflagged.items() if name not in flagged}
+    return [
+        {name: offered.pop(name) for name in list(offered) if name in names}
+        for names in (mentions.measured, mentions.driving, mentions.dosing)
+    ]
 
 
 def measurements(table: Table, free: list[str], time: str, runs: list[Indices]) -> list[str]:

@@ -103,6 +103,7 @@ def _from_grid(name: str, grid: Grid, layout: Layout) -> Table:
         rows[0][0] = rows[0][0] if hints_at_time(rows[0][0]) else "time"
         header = find_header(rows[:SAMPLE_ROWS])
         frame = pd.DataFrame(rows[header.start :], dtype="string").replace("", None)
+        frame.index += header.start + 1  # the columns of the file stand in for its lines
     frame.columns = header.headings(frame.shape[1])
     table = Table(name, frame, dict(zip(frame, header.units, strict=False)), notes=notes)
     table.decimal = grid.decimal

@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 import pydantic_core
 
-from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.data.dataset import Change, Dataset, Experiment, Variable
 from dolq_engine.errors import InputError
 
 
 def to_json(dataset: Dataset) -> str:
-    """Each experiment's states and inputs are stored as one list for each variable."""
+    """Each experiment's states, inputs and doses are stored as one list for each variable."""
     experiments = [
         {
             "name": experiment.name,
             "times": experiment.times.tolist(),
             "states": experiment.states.T.tolist(),
             "inputs": experiment.inputs.T.tolist(),
+            "doses": experiment.doses.T.tolist(),
+            "lines": experiment.lines.tolist(),
         }
         for experiment in dataset.experiments
     ]
@@ -36,6 +38,8 @@ def from_json(text: str | bytes) -> Dataset:
             inputs=tuple(Variable(**variable) for variable in fields["inputs"]),
             experiments=tuple(_experiment(stored, dataset) for stored in fields["experiments"]),
             notes=tuple(dataset.notes),
+            doses=tuple(Variable(**dose) for dose in fields.get("doses", ())),
+            changes=tuple(Change(**change) for change in fields.get("changes", ())),
         )
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"The stored data are damaged: {error}.") from None
@@ -43,6 +47,13 @@ def from_json(text: str | bytes) -> Dataset:
 
 def _experiment(stored: dict[str, Any], dataset: Dataset) -> Experiment:
     times = np.array(stored["times"], dtype=float)
-    states = np.array(stored["states"], dtype=float).reshape(len(dataset.states), len(times))
-    inputs = np.array(stored["inputs"], dtype=float).reshape(len(dataset.inputs), len(times))
-    return Experiment(stored["name"], times, states.T.copy(), inputs.T.copy())
+    states, inputs, doses = (
+        np.array(stored.get(role, ()), dtype=float).reshape(len(names), len(times)).T.copy()
+        for role, names in (
+            ("states", dataset.states),
+            ("inputs", dataset.inputs),
+            ("doses", dataset.doses),
+        )
+    )
+    lines = np.array(stored.get("lines", range(1, len(times) + 1)), np.intp).reshape(len(times))
+    return Experiment(stored["name"], times, states, inputs, doses, lines)

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dolq_engine.arrays import Array, Mask
+from dolq_engine.data.changes import ranges
+from dolq_engine.data.dataset import Change
 from dolq_engine.data.names import counted, listed, split_unit
 from dolq_engine.errors import InputError
 
@@ -18,8 +21,8 @@ class Table:
     """Each column of `frame` holds floats or labels, and its index holds line numbers.
 
     Columns of `dates` and of `clocks` are in seconds. `flaws` says why a column cannot be read as
-    numbers, which matters only if it is used. `sources` names the files, and `decimal` the mark
-    of numbers that were read already.
+    numbers, which matters only if it is used. `files` names the sources, `sources` their
+    experiments, and `decimal` is the mark of numbers that were read already.
     """
 
     name: str
@@ -29,6 +32,8 @@ class Table:
     clocks: set[str] = field(default_factory=set)
     flaws: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    files: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     decimal: str | None = None
 
@@ -61,12 +66,21 @@ class Table:
         values: Array = self.frame[column].to_numpy()
         return values
 
+    def record(self, what: str, rows: Mask) -> None:
+        """List the rows that a change affects."""
+        lines = self.frame.index.to_numpy()[rows]
+        origins = self.frame[SOURCE].to_numpy()[rows] if self.files else np.zeros_like(lines)
+        for number in np.unique(origins):
+            source = self.files[number] if self.files else self.name
+            self.changes.append(Change(what, source, ranges(lines[origins == number])))
+
     def drop(self, rows: Mask, reason: str) -> None:
         """Leave rows out, and say so."""
         if rows.any():
             lines = f" (line {listed(self.frame.index[rows], 5)})" if rows.sum() <= 5 else ""
             self.notes.append(f"Left out {counted(int(rows.sum()), 'row')} {reason}{lines}.")
-            self.frame = self.frame[~rows]
+            self.record(f"Left out, as rows {reason}", rows)
+            self.frame = self.frame[~rows].copy()
 
     def leave_out(self, columns: list[str], reason: str, advice: str = "") -> None:
         """Say that columns have no role."""

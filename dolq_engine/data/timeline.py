@@ -2,12 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from dolq_engine.arrays import Array
-from dolq_engine.data.dates import SECONDS, fitting_unit, past_midnight
+from dolq_engine.arrays import Array, Indices
+from dolq_engine.data.dates import SECONDS, fitting_unit, moment, past_midnight
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.names import (
     distinct,
@@ -29,15 +31,19 @@ _COUNTING = 0.75
 
 @dataclass(frozen=True)
 class Timeline:
-    """The table's `column` holds each row's time as a number. It was made from those in `used`."""
+    """The table's `column` holds each row's time as a number. It was made from those in `used`.
+
+    For dates, `origin` is the moment of t = 0.
+    """
 
     column: str
     unit: str
     used: tuple[str, ...]
+    origin: str = ""
 
 
-def find_timeline(table: Table, layout: Layout, free: list[str], unit: str) -> Timeline:
-    """Choose among the `free` columns, and drop rows without a time. Dates become `unit`s."""
+def find_timeline(table: Table, layout: Layout, free: list[str]) -> Timeline:
+    """Choose among the `free` columns, and drop rows without a time. Dates stay in seconds."""
     if layout.step is not None:
         if layout.time is not None:
             raise InputError("--time and --step both give the times. Use one of them.")
@@ -49,18 +55,35 @@ def find_timeline(table: Table, layout: Layout, free: list[str], unit: str) -> T
     if not table.is_dated(column) or table.frame.empty:
         spans = [word for word in words(column)[1:] if is_span(word)]
         return Timeline(column, table.unit(column) or "".join(spans[:1]), (column,))
-    by_file = table.frame.groupby(SOURCE)[column]
     if column in table.clocks:
+        by_file = table.frame.groupby(SOURCE)[column]
         table.frame[column] = by_file.transform(lambda cells: past_midnight(cells.to_numpy()))
-    start = table.frame.groupby(SOURCE)[column].transform("min")
-    # Seconds since 1970 are exact only to the microsecond.
-    seconds = (table.frame[column] - start).round(6)
-    unit = unit or fitting_unit(seconds.to_numpy())
+    return Timeline(column, "s", tuple(used))
+
+
+def count_time(
+    table: Table, time: Timeline, runs: Iterable[Indices], unit: str, origin: str
+) -> Timeline:
+    """Turn dates into `unit`s since `origin`; clock times count from the first in their file.
+
+    The unit is by default one that suits the `runs`, and the origin the earliest date.
+    """
+    if not table.is_dated(time.column):
+        return time
+    seconds = table.frame[time.column]
+    if time.column in table.dates:
+        origin = origin or moment(seconds.min())
+        start, since = pd.Timestamp(origin).timestamp(), origin.replace("T", " ")
+    else:
+        start = table.frame.groupby(SOURCE)[time.column].transform("min")
+        origin, since = "", f"the first {time.column}"
+    elapsed = (seconds - start).round(6).to_numpy()  # seconds since 1970 are no more exact
+    unit = unit or fitting_unit(max(np.ptp(elapsed[rows]) for rows in runs))
     if unit not in SECONDS:
         raise InputError(f"Dates cannot be counted in {unit!r}. Choices: {listed(SECONDS)}.")
-    table.frame[column] = seconds / SECONDS[unit]
-    table.notes.append(f"Time is in {unit} since the first {' and '.join(used)}.")
-    return Timeline(column, unit, tuple(used))
+    table.frame[time.column] = elapsed / SECONDS[unit]
+    table.notes.append(f"Time is in {unit} since {since}.")
+    return replace(time, unit=unit, origin=origin)
 
 
 def is_index(table: Table, column: str) -> bool:

@@ -213,6 +213,6 @@ def test_damaged_files_give_sound_data_or_a_message(write):
             continue
         accepted += 1
         for experiment in dataset.experiments:
-            assert (np.diff(experiment.times) > 0).all()
+            assert (np.diff(experiment.times) >= 0).all()
             assert not np.isinf(experiment.states).any()
     assert accepted > 20

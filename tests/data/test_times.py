@@ -100,14 +100,6 @@ def test_a_missed_measurement_still_takes_its_step(load, text):
     assert times(load(text, step=0.5)) == [0, 1, 1.5, 2, 2.5]
 
 
-def test_rows_are_sorted_and_replicates_averaged(load):
-    dataset = load("t,x,u\n2,5,1\n0,1,0\n0,3,7\n,9,9\n1,4,2\n4,7,\n3,6,3\n", input=["u"])
-    columns = {name: values.tolist() for name, values in dataset.columns().items()}
-    assert columns == {"t": [0, 1, 2, 3, 4], "x": [2, 4, 5, 6, 7], "u": [7, 2, 1, 3, 3]}
-    for said in ("1 row without a time (line 5)", "Sorted", "Averaged", "last value", "Filled 1"):
-        assert said in " ".join(dataset.notes)
-
-
 def test_a_window(load):
     dataset = load(table("t", range(9)), since=2, until=6)
     assert times(dataset) == [2, 3, 4, 5, 6]
