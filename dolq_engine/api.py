@@ -4,7 +4,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.errors import DolqError, InputError, LLMError, ParseError
 from dolq_engine.hookspecs import hookimpl
-from dolq_engine.llm.http import Response, fetch, origin
+from dolq_engine.llm.http import Response, fetch, origin, probe
 from dolq_engine.llm.prompts import render
 from dolq_engine.llm.schemas import object_of, without
 from dolq_engine.llm.text import dig, plain
@@ -62,6 +62,7 @@ __all__ = [
     "origin",
     "parse_equation",
     "plain",
+    "probe",
     "render",
     "symbol",
     "without",

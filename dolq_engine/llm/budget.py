@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 
 from dolq_engine.errors import LLMError
+from dolq_engine.llm.text import answer
 from dolq_engine.plugin.roles.backend import Reply, Request
 
 FRAMING_TOKENS = 32  # what a chat template adds around the messages
@@ -43,19 +44,21 @@ def within(cap: int, usage: Usage, request: Request) -> Request:
 
 def counted(reply: Reply, request: Request) -> Reply:
     """`reply`, with estimates for the counts that the server left out."""
+    silent = reply.ending == "cut" and not answer(reply.text)  # it thought up to the limit
+    written = request.max_tokens if silent else min(tokens(reply.text), request.max_tokens)
     return replace(
         reply,
         input_tokens=reply.input_tokens or _input_tokens(request),
-        output_tokens=reply.output_tokens or min(_tokens(reply.text), request.max_tokens),
+        output_tokens=reply.output_tokens or written,
     )
 
 
 def _input_tokens(request: Request) -> int:
     schema = json.dumps(request.schema, separators=(",", ":"))  # hosted models bill for it
-    return FRAMING_TOKENS + _tokens(request.system + request.prompt) + len(schema) // 4
+    return FRAMING_TOKENS + tokens(request.system + request.prompt) + len(schema) // 4
 
 
-def _tokens(text: str) -> int:
+def tokens(text: str) -> int:
     """On the high side: three letters or spaces to a token, and a token for any other byte."""
     wordy = sum(c.isascii() and (c.isalpha() or c == " ") for c in text)
     return len(text.encode(errors="replace")) - 2 * wordy // 3

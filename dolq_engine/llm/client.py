@@ -10,16 +10,14 @@ from dolq_engine.errors import LLMError
 from dolq_engine.llm.budget import BudgetSpent, Usage, counted, within
 from dolq_engine.llm.record import Exchange, Record
 from dolq_engine.llm.retries import persist
-from dolq_engine.llm.schemas import crashes_ollama, without
 from dolq_engine.llm.settings import Choice, LLMSettings
 from dolq_engine.llm.text import json_object, plain
+from dolq_engine.llm.thinking import Room
 from dolq_engine.plugin.defaults import Defaults
 from dolq_engine.plugin.roles.backend import Backend, Reply, Request
 from dolq_engine.plugin.roles.events import Event, Notice
 
 __all__ = ["LLM", "BudgetSpent", "Usage", "connect"]
-
-THINKING_TOKENS = 4000  # extra room for a model that spent its whole limit before it answered
 
 Role = Literal["proposer", "evaluator"]
 
@@ -41,7 +39,7 @@ class LLM:
         self._max_tokens = max_tokens
         self._record = Record(record)
         self._emit = emit
-        self._thinks: set[Role] = set()
+        self._rooms = {id(b): Room(b) for b in self._backends.values()}
 
     def check(self) -> None:
         """Make sure of the servers and models, unless the record may answer in their place."""
@@ -57,18 +55,29 @@ class LLM:
         Servers may ignore the schema, so trust nothing in it. With `salvage`, a reply that was cut
         off gives the part that arrived. Raises `BudgetSpent`, or `LLMError` if the server fails.
         """
-        request = replace(request, schema=without(request.schema, crashes_ollama))
+        part: dict[str, Any] = {}
         for _ in range(2):
-            reply = self._reply(request, role)
+            try:
+                reply = self._reply(request, role)
+            except BudgetSpent:
+                if part:
+                    break
+                raise
             if reply.ending == "refused":
                 self._warn(f"The LLM refused the {request.name}'s request: {plain(reply.text)}")
                 return {}
-            if answer := json_object(reply.text, salvage):
-                return answer
-            if reply.ending == "cut" and "{" not in reply.text.rpartition("</think>")[2]:
-                self._thinks.add(role)
-        self._warn(f"The LLM gave the {request.name} no usable reply in two tries.")
-        return {}
+            if whole := json_object(reply.text, salvage=False):
+                return whole
+            part = json_object(reply.text, salvage) or part
+            crowded_out = reply.ending == "cut" and self._room(role).learn(reply)
+            if part and not crowded_out:
+                break
+        if not part:
+            self._warn(f"The LLM gave the {request.name} no usable reply in two tries.")
+        return part
+
+    def _room(self, role: Role) -> Room:
+        return self._rooms[id(self._backends[role])]
 
     def _reply(self, request: Request, role: Role) -> Reply:
         exchange = self._record.replay(request) or self._exchange(request, role)
@@ -81,7 +90,7 @@ class LLM:
         backend = self._backends[role]
         request = replace(
             request,
-            max_tokens=request.max_tokens + THINKING_TOKENS * (role in self._thinks),
+            max_tokens=request.max_tokens + persist(self._room(role).tokens, self._warn),
             seed=request.seed + self.usage.calls,  # so that asking again gets another answer
         )
         request = within(self._max_tokens, self.usage, request)

@@ -18,7 +18,10 @@ from dolq_engine.plugin.roles.backend import TransientError
 MAX_BYTES = 4_000_000  # several times the longest list of models, and far above any reply
 CONNECT_TIMEOUT = 5.0
 CHECK_TIMEOUT = 10.0  # listing models takes no thought
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Unreachable(TransientError):
+    """No connection was made."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class Response:
     def message(self) -> str:
         """The server's own words about a failure."""
         places = (("error", "message"), ("error",), ("message",), ("detail",), ())
-        return next(filter(None, (plain(dig(self.body, *place)) for place in places)), "")
+        said = next(filter(None, (dig(self.body, *place) for place in places)), "")
+        return plain(json.dumps(said) if self.status != 200 and not isinstance(said, str) else said)
 
     def count(self, *path: str) -> int:
         """The token count at `path`, or 0."""
@@ -73,9 +77,21 @@ def origin(url: str) -> str:
     raise InputError(f"{shown!r} is not an LLM server's address. One looks like http://host:8000.")
 
 
+def probe(url: str, body: Any = None, key: str = "") -> Response:
+    """A brief `fetch` that the run can do without: a slow or garbled response has the status 0."""
+    try:
+        return fetch(url, body, key=key)
+    except Unreachable:
+        raise
+    except TransientError:
+        return Response(origin(url), 0, {}, None)
+
+
 def fetch(url: str, body: Any = None, timeout: float = CHECK_TIMEOUT, key: str = "") -> Response:
     """POST `body`, or GET without one. Redirects are not followed, so `key` goes only to `url`."""
     import httpx
+
+    from dolq_engine.llm.network import client_for
 
     server = origin(url)
     if not (key.isascii() and key.isprintable()):
@@ -83,15 +99,17 @@ def fetch(url: str, body: Any = None, timeout: float = CHECK_TIMEOUT, key: str =
     deadline = time.monotonic() + timeout
     content = bytearray()
     try:
-        with httpx.stream(
-            "GET" if body is None else "POST",
-            url,
-            content=None if body is None else json.dumps(body),
-            headers={"Content-Type": "application/json", "Accept-Encoding": "identity"}
-            | ({"Authorization": f"Bearer {key}"} if key else {}),
-            timeout=httpx.Timeout(timeout, connect=CONNECT_TIMEOUT),
-            trust_env=urlsplit(url).hostname not in _LOOPBACK,  # no proxy sees a local prompt
-        ) as response:
+        with (
+            client_for(server) as client,
+            client.stream(
+                "GET" if body is None else "POST",
+                url,
+                content=None if body is None else json.dumps(body),
+                headers={"Content-Type": "application/json", "Accept-Encoding": "identity"}
+                | ({"Authorization": f"Bearer {key}"} if key else {}),
+                timeout=httpx.Timeout(timeout, connect=CONNECT_TIMEOUT),
+            ) as response,
+        ):
             for chunk in response.iter_raw():
                 content += chunk
                 if len(content) > MAX_BYTES:
@@ -99,9 +117,11 @@ def fetch(url: str, body: Any = None, timeout: float = CHECK_TIMEOUT, key: str =
                     raise TransientError(text, retries=1)
                 if time.monotonic() > deadline:
                     raise httpx.ReadTimeout("the reply trickles")
-    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
         text = f"Cannot reach the LLM server at {server} ({plain(str(error))})."
-        raise TransientError(text, retries=1 + isinstance(error, httpx.ConnectError)) from None
+        if "CERTIFICATE_VERIFY_FAILED" in text:
+            text += " Set SSL_CERT_FILE to a file with the certificate of its authority."
+        raise Unreachable(text, retries=1 + isinstance(error, httpx.ConnectError)) from None
     except httpx.TimeoutException:
         text = f"The LLM server at {server} gave no reply within the `timeout` of {timeout:g} s."
         raise TransientError(text, retries=1) from None

@@ -1,5 +1,6 @@
 """Reading what a model or a server wrote, which is never trusted."""
 
+import re
 from typing import Any
 
 from pydantic_core import from_json
@@ -13,11 +14,17 @@ def plain(text: object, limit: int = 300) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
+def answer(text: str) -> str:
+    """A reply from the start of its JSON object. Thoughts, even unfinished, may hold braces too."""
+    spoken = text.rpartition("</think>")[2].partition("<think>")[0]
+    start = re.search(r'\{\s*"', spoken)
+    return spoken[start.start() :] if start else ""
+
+
 def json_object(text: str, salvage: bool) -> dict[str, Any]:
     """The JSON object in a reply, or an empty one. With `salvage`, as much as was not cut off."""
-    answer = text.rpartition("</think>")[2]
-    start = answer.find("{")
-    for part in (answer[start : answer.rfind("}") + 1], answer[start:])[::-1]:
+    written = answer(text)
+    for part in (written, written[: written.rfind("}") + 1]):
         try:
             found = from_json(part.encode(errors="replace"), allow_partial=salvage)
         except ValueError:

@@ -14,14 +14,19 @@ class Server(ThreadingHTTPServer):
     """Speaks both protocols on loopback.
 
     Each POST takes the next of `script`, and the last one repeats: the text of a good reply, a
-    tuple of status, body and headers, or a function that does as it likes with the handler.
+    tuple of status, body and headers, or a function of the handler, which may return either.
+    Only a chat with messages counts: one without is a 404 unless its model is in `models`.
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.script = ['{"answer": 42}']
         self.listing = (200, {"models": [{"name": "tiny:latest"}], "data": [{"id": "tiny"}]})
+        self.models, self.capabilities = {"tiny"}, ["completion"]
+        self.key = None  # if set, every POST needs it
         self.bodies, self.keys, self.paths = [], [], []
         self.closing = threading.Event()
 
@@ -39,14 +44,28 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         server.keys.append(self.headers["Authorization"])
-        server.paths.append(self.path)
-        server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        step = server.script[min(len(server.bodies), len(server.script)) - 1]
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with suppress(ConnectionError):
-            if callable(step):
-                step(self)
+            if server.key and server.keys[-1] != f"Bearer {server.key}":
+                self.send(401, {"error": "unauthorized"})
+            elif self.path.endswith("/api/show"):
+                self.send(200, {"capabilities": server.capabilities})
+            elif self.body["messages"]:
+                self.chat()
+            elif self.body["model"] in server.models:
+                self.send(400, {"error": {"message": "[] is too short - 'messages'"}})
             else:
-                self.send(*((200, self.completion(step)) if isinstance(step, str) else step))
+                self.send(404, {"error": "model not found"})
+
+    def chat(self):
+        server = self.server
+        server.paths.append(self.path)
+        server.bodies.append(self.body)
+        step = server.script[min(len(server.bodies), len(server.script)) - 1]
+        if callable(step):
+            step = step(self)
+        if step is not None:
+            self.send(*((200, self.completion(step)) if isinstance(step, str) else step))
 
     def completion(self, text):
         message = {"role": "assistant", "content": text}
@@ -72,8 +91,8 @@ class Handler(BaseHTTPRequestHandler):
 def new_server():
     servers = []
 
-    def start():
-        servers.append(Server())
+    def start(tls=None):
+        servers.append(Server(tls))
         threading.Thread(target=servers[-1].serve_forever, args=(0.005,), daemon=True).start()
         return servers[-1]
 
@@ -89,7 +108,7 @@ def server(new_server, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", server.url)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
     monkeypatch.setenv("DOLQ_MODEL", "tiny")
-    for name in ("OPENAI_API_KEY", "OPENROUTER_API_KEY"):
+    for name in ("OPENAI_API_KEY", "OPENROUTER_API_KEY", "OLLAMA_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     return server
 

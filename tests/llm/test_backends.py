@@ -52,11 +52,16 @@ def test_a_missing_model_lists_those_installed():
         OpenAI(model="huge").check()
 
 
-def test_a_server_need_not_list_its_models(server):
-    server.listing = (404, b"404 page not found")
-    OpenAI(model="any").check()
-    with pytest.raises(LLMError, match="Is that Ollama's address"):
-        Ollama().check()
+@pytest.mark.parametrize("backend", [Ollama, OpenAI])
+@pytest.mark.parametrize(
+    "listing", [(404, b"404 page not found"), (200, b"<html>"), (403, {}), (500, {}), (200, [])]
+)
+def test_a_server_need_not_list_its_models(backend, listing, server):
+    server.listing = listing
+    backend(model="tiny").check()
+    with pytest.raises(LLMError, match=r"Is that Ollama's address|Check --model"):
+        backend(model="huge").check()
+    assert not server.bodies
 
 
 @pytest.mark.parametrize("address", ["localhost:8000", "ftp://x", "http://x:port", "http://["])
@@ -77,14 +82,18 @@ def test_schemas_lose_what_a_server_cannot_take(server, question):
     assert native["format"]["properties"] == {"pattern": {}, "safe": keys["safe"], "maxLength": {}}
     strict = compatible["response_format"]["json_schema"]
     assert strict["strict"] is True
-    assert strict["schema"]["properties"]["safe"] == {"pattern": keys["safe"]["pattern"]}
+    assert strict["schema"]["properties"] == {
+        "pattern": {},
+        "safe": {"pattern": keys["safe"]["pattern"]},
+        "maxLength": {},
+    }
 
 
 def test_the_token_limit_has_the_name_that_the_server_knows(server, question, monkeypatch):
     OpenAI().complete(question)
     monkeypatch.setattr(openai, "OPENAI", server.url)
     OpenAI().complete(question)
-    elsewhere, at_openai = ({*body} - {"model", "messages", "seed"} for body in server.bodies)
+    elsewhere, at_openai = ({*body} - {"model", "messages"} for body in server.bodies)
     assert elsewhere == {"max_tokens", "response_format"}
     assert at_openai == {"max_completion_tokens", "reasoning_effort", "response_format"}
 
@@ -93,13 +102,13 @@ def test_rejected_parameters_are_given_up_for_good(server, question):
     server.script = [
         (400, {"error": {"param": "max_tokens", "message": "Use max_completion_tokens."}}),
         (400, {"error": {"message": "'temperature' does not support 0.9"}}),
-        (400, {"error": {"param": "response_format"}}),
+        *[(400, {"error": {"param": "response_format"}})] * 2,
         "{}",
     ]
     backend = OpenAI()
     for _ in range(2):
         backend.complete(replace(question, temperature=0.9))
-    assert len(server.bodies) == 5
+    assert len(server.bodies) == 6
     last = server.bodies[-1]
     assert not {"max_tokens", "temperature"} & {*last}
     assert (last["max_completion_tokens"], last["response_format"]) == (
@@ -108,11 +117,45 @@ def test_rejected_parameters_are_given_up_for_good(server, question):
     )
 
 
-def test_a_server_that_rejects_everything_is_not_asked_for_ever(server, question):
-    server.script = [(400, {"error": "max_tokens, max_completion_tokens, seed, response_format"})]
+@pytest.mark.parametrize("complaint", ["No.", "Unknown: max_tokens, temperature, response_format"])
+def test_a_server_that_rejects_everything_is_not_asked_for_ever(complaint, server, question):
+    server.script = [(400, {"error": complaint})]
     with pytest.raises(LLMError, match="400"):
-        OpenAI().complete(question)
-    assert len(server.bodies) == 5
+        OpenAI(reasoning_effort="low").complete(replace(question, temperature=0.9))
+    assert len(server.bodies) <= 6
+    assert all({"max_tokens", "max_completion_tokens"} & {*body} for body in server.bodies)
+
+
+def test_a_server_that_names_no_reason_gets_ever_plainer_requests(server, question):
+    plainest = {"model", "messages", "max_tokens"}
+    server.script = [lambda h: '{"a": 1}' if {*h.body} == plainest else (400, b"Bad Request")]
+    assert LLM(OpenAI()).ask(replace(question, temperature=0.9)) == {"a": 1}
+
+
+def test_room_for_thinking_shrinks_to_fit_a_small_context(server, question):
+    error = (400, {"message": "This model's maximum context length is 2048 tokens."})
+    server.script = [lambda h: error if h.body["max_tokens"] > 2000 else '{"a": 1}']
+    llm = LLM(OpenAI())
+    assert llm.ask(question) == llm.ask(question) == {"a": 1}
+    assert [body["max_tokens"] for body in server.bodies] == [4500, 2250, 1125, 1125]
+    server.script = [error]
+    with pytest.raises(LLMError, match="Shorten the description"):
+        llm.ask(question)
+
+
+def test_ollama_leaves_room_only_for_a_model_that_thinks(server, question):
+    LLM(Ollama()).ask(question)
+    server.capabilities = ["completion", "thinking"]
+    LLM(Ollama()).ask(question)
+    LLM(Ollama(think=False)).ask(question)
+    assert [body["options"]["num_predict"] for body in server.bodies] == [500, 4500, 500]
+
+
+def test_thinking_that_only_the_total_shows_is_counted(server, question):
+    usage = {"prompt_tokens": 20, "completion_tokens": 5, "total_tokens": 925}
+    choice = {"message": {"content": "{}"}, "finish_reason": "stop"}
+    server.script = [(200, {"choices": [choice], "usage": usage})]
+    assert OpenAI().complete(question).output_tokens == 905
 
 
 def test_a_refusal_is_reported_and_not_asked_again(server, question):
@@ -128,6 +171,7 @@ def test_a_key_goes_only_to_its_own_server(server, new_server, question, monkeyp
     monkeypatch.setattr(openai, "OPENROUTER", router.url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENROUTER_API_KEY", "router-key")
+    monkeypatch.setenv("OLLAMA_API_KEY", "cloud-key")
     for url in (None, f"{router.url}/api/v1", f"{stranger.url}/v1"):
         OpenAI(base_url=url).complete(question)
     Ollama().complete(question)

@@ -27,6 +27,7 @@ def make_backend(name, **options):
     [
         ('Here it is:\n```json\n{"a": 1}\n```\nI hope {this} helps.', {"a": 1}),
         ('<think>{"a": 0}</think>{"a": 1}', {"a": 1}),
+        ('With \\frac{x}{y}: {"a": 1}', {"a": 1}),
         ('{"a": ["x", "sin(y', {"a": ["x"]}),
     ],
 )
@@ -49,6 +50,25 @@ def test_a_model_that_thinks_past_the_limit_gets_more_room(question):
     llm = backend.llm()
     assert [llm.ask(question), llm.ask(question)] == [{"a": 1}, {"a": 2}]
     assert [request.max_tokens for request in backend.requests] == [500, 4500, 4500]
+
+
+def test_a_model_that_rambles_loses_its_room(question):
+    ramble = Reply('{"a": [' + "1, " * 999, "cut", 10, 2000)
+    backend = Scripted(replies=[Reply("", "cut"), ramble, '{"a": 2}'])
+    llm = backend.llm()
+    assert llm.ask(question)["a"] and llm.ask(question)["a"]
+    assert [request.max_tokens for request in backend.requests] == [500, 4500, 500]
+
+
+def test_part_of_an_answer_is_kept_if_the_cap_allows_no_second_try(question):
+    backend = Scripted(replies=[Reply('{"a": ["x", "y', "cut", 50, 500)])
+    assert backend.llm(600).ask(question) == {"a": ["x"]}
+
+
+def test_a_backend_gets_the_schema_as_it_was_written(question):
+    backend, schema = Scripted(replies=['{"a": 1}']), {"pattern": r"\d", "maxLength": 5000}
+    backend.llm().ask(replace(question, schema=schema))
+    assert backend.requests[0].schema == schema
 
 
 class Wordy(Scripted):

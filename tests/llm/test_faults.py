@@ -101,7 +101,7 @@ def test_retry_after_is_obeyed(headers, wait, server, question, waits):
         (OpenAI, (500, {"error": {"type": "exceed_context_size_error"}}), "Shorten"),
         (OpenAI, (503, {}, {"x-should-retry": "false"}), "503"),
         (Ollama, (500, {"error": "invalid JSON schema in format"}), "invalid JSON schema"),
-        (Ollama, (400, {"error": "the input length exceeds the context length"}), "ollama.context"),
+        (Ollama, (401, {"error": "unauthorized"}), "OLLAMA_API_KEY"),
         (Ollama, (404, {"error": "model 'tiny' not found"}), "not found"),
     ],
 )

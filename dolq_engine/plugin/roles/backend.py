@@ -15,7 +15,8 @@ class Request:
     """A question whose answer is a JSON object that follows `schema`.
 
     `name` says who asks. Some servers hide the schema from the model, so `system` must explain it.
-    Without a `temperature`, the server's own applies.
+    Without a `temperature`, the server's own applies. Set `max_tokens` for the answer alone: the
+    engine adds room for thinking before a backend sees it.
     """
 
     name: str
@@ -67,6 +68,10 @@ class Backend(Component):
 
     def check(self) -> None:
         """Raise `LLMError` if the server or the model is not there. Called before any work."""
+
+    def thinks(self) -> bool:
+        """Whether to leave room for thinking from the first request. Else a cut reply shows it."""
+        return False
 
     @abstractmethod
     def complete(self, request: Request) -> Reply:
