@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from dolq_engine.errors import DolqError, InputError
+from dolq_engine.loading import LOADING
 
 if TYPE_CHECKING:
     from dolq_engine.run.interface import discover, fit
@@ -18,7 +19,8 @@ _HOMES = {"Result": "run.result", "discover": "run.interface", "fit": "run.inter
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with LOADING:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OUT_OF_MEMORY = (
+    "There is too little memory for these data. Use fewer rows or experiments (--until, --where), "
+    "solve the experiments one by one (--each --jobs 1), or allow more memory."
+)
+
 
 class DolqError(Exception):
     """The run failed for a reason that the message explains. Exit code 1."""

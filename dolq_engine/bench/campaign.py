@@ -11,6 +11,7 @@ from rich.console import Console
 from dolq_engine.bench.outcomes import Outcome
 from dolq_engine.bench.tables import as_json
 from dolq_engine.errors import DolqError, InputError
+from dolq_engine.run import interrupts
 from dolq_engine.run.executors import cores, executor
 
 
@@ -28,12 +29,13 @@ def run(
         _claim(out)
     try:
         workers = min(jobs or cores(), len(tasks))
-        with suppress(KeyboardInterrupt), executor(workers, scheduler) as pool:
+        with suppress(KeyboardInterrupt), executor(workers, scheduler, progress.print) as pool:
             waiting = {pool.submit(task): position for position, task in enumerate(tasks)}
             for future in as_completed(waiting):
                 outcome = done[waiting[future]] = future.result()
                 progress.print(f"{len(done)}/{len(tasks)} {_line(outcome)}", soft_wrap=True)
     finally:
+        interrupts.hold()
         outcomes = [done[position] for position in sorted(done)]
         if out and outcomes:
             out.write_text(as_json(outcomes, settings), encoding="utf-8")

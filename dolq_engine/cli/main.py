@@ -1,7 +1,6 @@
 """The `dolq-engine` command."""
 
 import gc
-import io
 import os
 import signal
 import sys
@@ -11,7 +10,9 @@ import typer
 
 from dolq_engine.cli import plugins, results, running
 from dolq_engine.cli.bench import bench
-from dolq_engine.errors import DolqError, InputError
+from dolq_engine.cli.streams import sturdy
+from dolq_engine.errors import OUT_OF_MEMORY, DolqError, InputError
+from dolq_engine.run import interrupts
 
 app = typer.Typer(
     add_completion=False,
@@ -57,14 +58,15 @@ def _about(
 def invoke(arguments: list[str]) -> int:
     """Run a command. The exit code is 0 with a result, 2 for bad input or usage, else 1."""
     try:
-        app(arguments, prog_name="dolq-engine", obj=arguments)
-    except (DolqError, OSError) as error:
+        with interrupts.handled():
+            app(arguments, prog_name="dolq-engine", obj=arguments)
+    except (DolqError, OSError, MemoryError) as error:
         from dolq_engine.cli.output import complain
 
-        complain(str(error))
+        complain(OUT_OF_MEMORY if isinstance(error, MemoryError) else str(error))
         return 2 if isinstance(error, InputError) else 1
-    except SystemExit as exit:
-        if exit.code == 128 + signal.SIGINT:
+    except (SystemExit, KeyboardInterrupt) as exit:
+        if isinstance(exit, KeyboardInterrupt) or exit.code == 128 + signal.SIGINT:
             print("Stopped.", file=sys.stderr)
             return 1
         return int(exit.code or 0)
@@ -74,8 +76,9 @@ def invoke(arguments: list[str]) -> int:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting the others takes time
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: keep the best so far
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = sturdy(sys.stdout), sturdy(sys.stderr)
     code = invoke(sys.argv[1:])
+    for number in (signal.SIGINT, signal.SIGTERM):  # only the exit is left to interrupt
+        signal.signal(number, signal.SIG_IGN)
     gc.freeze()  # else the exit sweeps all that SymPy and SciPy made: a sixth of a small run
     sys.exit(code)

@@ -50,7 +50,7 @@ DATA = {
 }
 FITTING = {
     "constants": _one("HOW", "shared by the experiments, or separate."),
-    "noise": _one("fitted|equal", "equal is plain least squares."),
+    "noise": _one("fitted|equal|log", "equal is plain least squares; log is that on logarithms."),
     "optimizer": _one("NAME", "What fits the constants."),
     "evaluator": _many("NAME", "An evaluator beside the default ones."),
     "integrator": _one("NAME", "What simulates."),

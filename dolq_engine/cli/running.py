@@ -1,6 +1,7 @@
 """The commands that make or finish a run."""
 
 import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
@@ -28,6 +29,10 @@ Equations = Annotated[
     list[str] | None,
     Option(metavar="TEXT", help='A rate, such as "dS/dt = -beta*S*I". Repeatable.'),
 ]
+EquationFiles = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="One statement a line; # starts a comment. Repeatable."),
+]
 
 
 @takes(DATA, SEARCH, FITTING, LLM, BUDGETS, PLUGINS, RUNNING, OUT)
@@ -43,11 +48,12 @@ def run(context: Context, data: Files = None, json: Json = False, **flags: Any) 
     session.start(given, _command(context), fitting=False)
 
 
-@takes(DATA, FITTING, PLUGINS, RUNNING, OUT)
+@takes(DATA, FITTING, {"time_limit": BUDGETS["time_limit"]}, PLUGINS, RUNNING, OUT)
 def fit(
     context: Context,
     data: Files = None,
     equation: Equations = None,
+    equations: EquationFiles = None,
     json: Json = False,
     **flags: Any,
 ) -> None:
@@ -56,8 +62,10 @@ def fit(
     Any name that is no variable is a constant. A state that is no column is unmeasured.
     """
     from dolq_engine.cli import session
+    from dolq_engine.run.config import read_equations
 
-    given = as_settings(flags | {"data": data, "equations": equation, "json": json or None})
+    lines = [*(equation or ()), *(s for file in equations or () for s in read_equations(file))]
+    given = as_settings(flags | {"data": data, "equations": lines, "json": json or None})
     session.start(given, _command(context), fitting=True)
 
 

@@ -14,19 +14,19 @@ from dolq_engine.errors import DolqError, InputError
 from dolq_engine.report.terminal import show_result, show_summary
 from dolq_engine.report.wording import count
 from dolq_engine.results.folder import DATA, REPORT, Folder
-from dolq_engine.run import resuming
+from dolq_engine.run import resuming, trust
 from dolq_engine.run.batch import Batch, slug
 from dolq_engine.run.config import DEFAULT_CONFIG, read_config
 from dolq_engine.run.engine import CUT_SHORT
 from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
-from dolq_engine.run.settings import configure, merge
+from dolq_engine.run.settings import configure, merge, normalised
 
 RUNS = Path("dolq-runs")
 
 
 def start(given: dict[str, Any], command: str, fitting: bool) -> None:
-    values = _with_config(given)
+    values = _with_config(given, fitting)
     as_json = bool(values.pop("json", False))
     progress = Progress()
     settings, registry = load_plugins(configure(values), progress)
@@ -38,8 +38,8 @@ def start(given: dict[str, Any], command: str, fitting: bool) -> None:
 
         say(f"No data were named, so this is the built-in {DEFAULT_EXAMPLE} example.")
         settings = settings.model_copy(update={"example": DEFAULT_EXAMPLE})
-    out = settings.out or _new_folder(settings.example or settings.data[0].stem)
-    settings = settings.model_copy(update={"out": out})
+    out = Path(settings.out or _new_folder(settings.example or Path(settings.data[0]).stem))
+    settings = settings.model_copy(update={"out": str(out)})
     datasets = read_data(settings)
     jobs = plan(datasets, settings, command=command)
     progress.introduce(datasets[0])
@@ -67,18 +67,31 @@ def replay(path: Path, given: dict[str, Any], as_json: bool) -> None:
     _finish(outcome, out, as_json)
 
 
-def _with_config(given: dict[str, Any]) -> dict[str, Any]:
+def _with_config(given: dict[str, Any], fitting: bool) -> dict[str, Any]:
     """Flags win over the file, and data on the command line replace the file's data."""
     config = given.pop("config", None)
     names_data = "data" in given or "example" in given
+    values = read_config(Path(config)) if config else {}
     if config is None and DEFAULT_CONFIG.is_file():
         if names_data:
             say(f"With data named, {DEFAULT_CONFIG} is read only if you add --config for it.")
         else:
             say(f"Reading {DEFAULT_CONFIG}.")
-            config = DEFAULT_CONFIG
-    values = read_config(Path(config)) if config else {}
-    return merge(values, {"data": (), "example": None} if names_data else {}, given)
+            values = read_config(DEFAULT_CONFIG)
+            _require_harmless(values, given, fitting)
+    replaced = {"data": (), "example": None} if names_data else {}
+    return merge(normalised(values), replaced, normalised(given))
+
+
+def _require_harmless(found: dict[str, Any], given: dict[str, Any], fitting: bool) -> None:
+    theirs, ours = ({k: v for k, v in values.items() if k != "json"} for values in (found, given))
+    if flags := trust.demands(theirs, ours, DEFAULT_CONFIG.parent, fitting):
+        listed = "".join(f"\n  {flag}" for flag in flags)
+        raise InputError(
+            f"{DEFAULT_CONFIG} was found here, not named, so it may not run code, use an LLM or a "
+            f"cluster, or reach outside its folder. It asks for:{listed}\n"
+            f"If you trust it, add: --config {DEFAULT_CONFIG}"
+        )
 
 
 def _new_folder(name: str) -> Path:
@@ -99,7 +112,7 @@ def _working(progress: Progress, path: Path) -> Iterator[None]:
     try:
         with progress.running():
             yield
-    except (DolqError, KeyboardInterrupt) as error:
+    except (DolqError, KeyboardInterrupt, MemoryError) as error:
         if not isinstance(error, InputError) and Folder(path).journal.read()[0]:
             say(f"The finished rounds are kept. {how_to('show', path)}")
         raise
@@ -107,8 +120,10 @@ def _working(progress: Progress, path: Path) -> Iterator[None]:
 
 def _finish(outcome: Result | Batch, path: Path, as_json: bool) -> None:
     present(outcome, as_json)
-    report = f" The report is {path / REPORT}" if Folder(path).has(REPORT) else ""
-    say(f"\nSaved in {path}.{report}")
+    if Folder(path).has(REPORT):
+        say(f"\nSaved in {path}. The report is {path / REPORT}")
+    else:
+        say(f"\nSaved in {path}. For the report: dolq-engine show {shlex.quote(str(path))}")
     if isinstance(outcome, Batch):
         if unfinished := outcome.unfinished:
             share = f"{len(unfinished)} of {len(outcome.names)}"

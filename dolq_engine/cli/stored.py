@@ -3,6 +3,7 @@
 import json
 
 from dolq_engine.cli.output import say, stdout
+from dolq_engine.cli.progress import Progress
 from dolq_engine.cli.session import how_to, present, warn_if_torn
 from dolq_engine.errors import DolqError
 from dolq_engine.plugin.roles.events import RoundFinished
@@ -17,6 +18,8 @@ def show(folder: Folder, as_json: bool) -> None:
     if folder.parts():
         whole = batch.load(folder)
         present(whole, as_json)
+        if whole.solved and folder.has(RESULT) and not folder.has(REPORT):
+            batch.write_report(folder, whole, Progress())
         if whole.unfinished:
             say(f"{len(whole.unfinished)} unfinished. {how_to('resume', folder.path)}")
         return
@@ -27,8 +30,9 @@ def show(folder: Folder, as_json: bool) -> None:
     if result and (result.answer.stopped == "finished" or len(rounds) <= len(result.run.rounds)):
         present(result, as_json)
         if not folder.has(REPORT):
-            write_report(folder, result)
-        say(f"\nThe report is {folder.path / REPORT}")
+            write_report(folder, result, Progress())
+        if folder.has(REPORT):
+            say(f"\nThe report is {folder.path / REPORT}")
     elif rounds:
         _show_round(rounds[-1], folder, as_json)
         say(f"The run has not finished. {how_to('resume', folder.path)}", "yellow")

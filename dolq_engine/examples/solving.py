@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from threading import Lock
 
 import numpy as np
 import sympy
@@ -14,6 +15,8 @@ from dolq_engine.model.functions import numeric, symbol
 
 # A model that needs more evaluations than this has stalled.
 MAX_EVALUATIONS = 200_000
+# The warning filters are the whole process's, and so is the state of LSODA before SciPy 1.17.
+_ONE_AT_A_TIME = Lock()
 
 
 def solve(rhs: Sequence[str], start: Sequence[float], times: Array) -> Array:
@@ -37,7 +40,7 @@ def solve(rhs: Sequence[str], start: Sequence[float], times: Array) -> Array:
 
     failed = np.full((len(times), len(rhs)), np.nan)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
             span = (times[0], times[-1])
             solution = solve_ivp(slope, span, start, "LSODA", times, rtol=1e-10, atol=1e-12)
     except FloatingPointError:

@@ -1,6 +1,7 @@
 """How the parts of a formula are spelled: as text, in LaTeX and in MathML."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from html import escape
 
@@ -14,6 +15,9 @@ _SMALL = (
 _CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 _GREEK = dict(zip(f"{_SMALL} {_CAPITAL}".split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
 _COMMANDS = {spelling: f"\\{name}" for name in _GREEK for spelling in (name, _GREEK[name])}
+# Greek letters that LaTeX writes as the Latin ones that they look like, and the final sigma.
+_LETTERS = _COMMANDS | dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΥΧο", "ABEZHIKMNOPTYXo", strict=True))
+_LETTERS |= {"ς": r"\varsigma", "_": r"\_"}
 _SPACE = '<mspace width="0.22em"></mspace>'
 _DOT = '<mo lspace="0.12em" rspace="0.12em">·</mo>'
 
@@ -157,7 +161,13 @@ def _word(word: str) -> str:
         return _COMMANDS[word]
     if word.isascii() and (len(word) == 1 or word.isdigit()):
         return word
-    return (r"\mathrm{%s}" if word.isascii() else r"\text{%s}") % word.replace("_", r"\_")
+    # pdfLaTeX reads no Greek as text, and no accented letter as mathematics.
+    letters = (
+        _LETTERS.get(unicodedata.normalize("NFD", c)[0], c if c.isascii() else rf"\text{{{c}}}")
+        for c in word
+    )
+    spaced = (f"{c} " if re.fullmatch(r"\\[a-zA-Z]+", c) else c for c in letters)
+    return rf"\mathrm{{{''.join(spaced).rstrip()}}}"
 
 
 def _product(factors: Sequence[str], space: str, dot: str, word: str) -> str:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dolq_engine.errors import DolqError, LLMError
+from dolq_engine.errors import OUT_OF_MEMORY, DolqError, LLMError
+from dolq_engine.loading import LOADING
 from dolq_engine.plugin.registry import Registry
-from dolq_engine.plugin.roles.events import Event
-from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder
-from dolq_engine.run import engine
+from dolq_engine.plugin.roles.events import Event, Notice
+from dolq_engine.results.folder import FORMAT, RESULT, Folder
+from dolq_engine.run import engine, interrupts
 from dolq_engine.run.engine import Job, Observer
 from dolq_engine.run.executors import cores, executor
 from dolq_engine.run.result import Result
@@ -67,15 +68,18 @@ def start(jobs: Sequence[Job], settings: Settings, registry: Registry, observe: 
     if folder:
         folder.require_empty()
     check(jobs[0], registry, observe)
-    with pool_for(jobs) as pool:
+    with pool_for(jobs, observe) as pool:
         if folder:
             _create(folder, jobs, settings, registry)
         return play(pool, folder, jobs, Batch([job.data.name for job in jobs]), observe)
 
 
-def pool_for(jobs: Sequence[Job]) -> AbstractContextManager[Executor]:
+def pool_for(jobs: Sequence[Job], observe: Observer) -> AbstractContextManager[Executor]:
     settings = jobs[0].settings
-    return executor(min(settings.jobs or cores(), len(jobs)), settings.scheduler)
+    workers = min(settings.jobs or cores(), len(jobs))
+    return executor(
+        workers, settings.scheduler, lambda text: observe(Notice(text=text, level="warning"))
+    )
 
 
 def check(job: Job, registry: Registry, observe: Observer) -> None:
@@ -120,14 +124,23 @@ def play(
                 observe(ProblemFinished(name=name, outcome=outcome, done=done, total=len(jobs)))
                 if future.cancelled() or isinstance(future.exception(), LLMError):
                     break  # the rest would fail alike
+        interrupts.hold()
         if not batch.solved:
             raise DolqError(next(iter(batch.failures.values()), "Stopped before any result."))
         if folder:
-            from dolq_engine.report.page import render_summary
-
             folder.store(batch.to_json())
-            folder.write({REPORT: render_summary(batch.results)})
+            write_report(folder, batch, observe)
     return batch
+
+
+def write_report(folder: Folder, batch: Batch, observe: Observer) -> None:
+    def render() -> str:
+        with LOADING:
+            from dolq_engine.report import page
+
+        return page.render_summary(batch.results)
+
+    engine.try_report(folder, render, observe)
 
 
 def _solve(job: Job, folder: Folder | None) -> tuple[Result, bytes | None]:
@@ -145,8 +158,7 @@ def _collect(
     future: "Future[tuple[Result, bytes | None]]", at: int, batch: Batch, part: Folder | None
 ) -> None:
     if error := DolqError("The cluster was lost.") if future.cancelled() else future.exception():
-        explained = isinstance(error, DolqError)
-        batch.failures[at] = str(error) if explained else f"{type(error).__name__}: {error}"
+        batch.failures[at] = _reason(error)
         return
     result, replies = future.result()
     batch.solved[at] = result
@@ -157,3 +169,9 @@ def _collect(
             if replies:
                 part.write({part.record.name: replies})
             part.store(result.to_json())
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
+    return str(error) if isinstance(error, DolqError) else f"{type(error).__name__}: {error}"

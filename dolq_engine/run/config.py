@@ -1,4 +1,4 @@
-"""Settings as people write them: in `dolq.toml`, and as `--set KEY=VALUE`."""
+"""Settings as people write them: in `dolq.toml`, a file of equations, or `--set KEY=VALUE`."""
 
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -18,10 +18,7 @@ PATH_SETTINGS = ("data", "test", "plugin", "out")
 def read_config(path: Path) -> dict[str, Any]:
     """The file's values, with its paths taken from where the file lies."""
     try:
-        text = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
-        values = tomllib.loads(str(text))
-    except OSError as error:
-        raise InputError(f"Cannot read the config file {path}: {error.strerror}.") from None
+        values = tomllib.loads(_text(path, "config file"))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, and a Windows path "
@@ -34,6 +31,21 @@ def read_config(path: Path) -> dict[str, Any]:
         return path.parent / Path(value).expanduser() if isinstance(value, str) else value
 
     return {key: anchored(v) if key in PATH_SETTINGS else v for key, v in values.items()}
+
+
+def read_equations(path: Path) -> list[str]:
+    """The file's statements, one a line, without their `#` comments."""
+    lines = (line.partition("#")[0].strip() for line in _text(path, "equations file").splitlines())
+    if statements := [line for line in lines if line]:
+        return statements
+    raise InputError(f"{path} holds no equations. Write one a line, as in: x' = -k*x")
+
+
+def _text(path: Path, kind: str) -> str:
+    try:
+        return str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best())
+    except OSError as error:
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
 
 
 def pairs(texts: Iterable[str], flag: str) -> Iterator[tuple[str, str]]:

@@ -3,23 +3,23 @@
 import platform
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import DolqError, LLMError
 from dolq_engine.llm.client import LLM, connect
+from dolq_engine.loading import LOADING
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.backend import Backend, Reply, Request
 from dolq_engine.plugin.roles.context import Context
-from dolq_engine.plugin.roles.events import Event, RoundFinished
+from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
 from dolq_engine.results.folder import REPORT, RESULT, Folder, Manifest
+from dolq_engine.run import blas, interrupts
 from dolq_engine.run.privacy import public_command, public_settings
 from dolq_engine.run.result import LLMUse, Result, RunInfo
 from dolq_engine.run.settings import Settings
@@ -76,10 +76,10 @@ def start(job: Job, registry: Registry, observe: Observer) -> Result:
     folder.create(job.manifest(registry), job.data, job.test, job.replies)
     try:
         result = play_in(folder, job, registry, observe)
-    except DolqError:
+    except (DolqError, MemoryError):
         folder.discard_if_idle()
         raise
-    write_report(folder, result)
+    write_report(folder, result, observe)
     return result
 
 
@@ -103,17 +103,29 @@ def play_in(folder: Folder, job: Job, registry: Registry, observe: Observer = ig
     return result
 
 
-def write_report(folder: Folder, result: Result) -> None:
-    from dolq_engine.report.page import render
+def write_report(folder: Folder, result: Result, observe: Observer) -> None:
+    def render() -> str:
+        with LOADING:
+            from dolq_engine.report import page
 
-    with suppress(KeyboardInterrupt):  # the result is safe by now, and should still be shown
-        folder.write({REPORT: render(result)})
+        return page.render(result)
+
+    try_report(folder, render, observe)
+
+
+def try_report(folder: Folder, render: Callable[[], str], observe: Observer) -> None:
+    """The result is stored by now, and is still to be shown if its report comes to nothing."""
+    try:
+        interrupts.optional(lambda: folder.write({REPORT: render()}))
+    except MemoryError:
+        observe(Notice(text="There is too little memory to write the report.", level="warning"))
 
 
 def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:
     # The search is slow to import, and `show` and a batch's parent never need it.
-    from dolq_engine.discovery.given import fit_given
-    from dolq_engine.discovery.search import search
+    with LOADING:
+        from dolq_engine.discovery.given import fit_given
+        from dolq_engine.discovery.search import search
 
     started = time.monotonic()
     settings = job.settings
@@ -125,8 +137,7 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         observe(event)
         registry.emit(event)
 
-    # The matrices are small: more threads only wait for each other, and alter the last digits.
-    with registry.blaming(), threadpool_limits(1):
+    with registry.blaming(), blas.one_thread():
         team = assemble(settings, registry)
         llm = open_llm(job, registry, record, emit) if team.uses_llm else None
         rng = np.random.default_rng(settings.seed)
@@ -135,6 +146,7 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
             answer = fit_given(settings.equations, settings, team, context, job.test)
         else:
             answer = search(settings, team, context, job.test)
+        interrupts.hold()
     about = job.manifest(registry).model_dump(include={"settings", "versions", "command"})
     seconds = time.monotonic() - started
     return Result(answer, job.data, RunInfo(**about, seconds=seconds, llm=_use(llm), rounds=rounds))

@@ -5,17 +5,19 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import loky
 
 from dolq_engine.errors import DolqError, InputError
+from dolq_engine.loading import LOADING
 
 CONNECT_SECONDS = 10
 # Set before a worker imports NumPy, so that it never starts a BLAS thread for every core.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
 def cores() -> int:
@@ -24,25 +26,38 @@ def cores() -> int:
 
 
 def executor(
-    jobs: int | None = None, scheduler: str | None = None
+    jobs: int, scheduler: str | None, warn: Callable[[str], None]
 ) -> AbstractContextManager[Executor]:
-    """`jobs` processes, by default one a core, or the workers of a Dask `scheduler`.
+    """`jobs` processes, or the workers of a Dask `scheduler`.
 
     Work that is unfinished when the block ends is dropped.
     """
-    return _cluster(scheduler) if scheduler else _processes(jobs)
+    return _cluster(scheduler, warn) if scheduler else _processes(jobs)
 
 
 @contextmanager
-def _processes(jobs: int | None) -> Iterator[Executor]:
-    # Unlike the standard pool, loky's does not run the user's script again in each worker.
-    pool = loky.ProcessPoolExecutor(
-        jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD
-    )
-    try:
+def _processes(jobs: int) -> Iterator[Executor]:
+    with ExitStack() as stack:
+        with LOADING, _safe_path():
+            # Unlike the standard pool, loky's does not run the user's script again in each worker.
+            pool = loky.ProcessPoolExecutor(
+                jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD | SAFE_PATH
+            )
+            stack.callback(pool.shutdown, kill_workers=True)
+            pool.submit(int)  # starts every process now
         yield pool
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep the Pythons that start meanwhile from importing the working folder's files."""
+    missing = {name: value for name, value in SAFE_PATH.items() if name not in os.environ}
+    os.environ.update(missing)
+    try:
+        yield
     finally:
-        pool.shutdown(kill_workers=True)
+        for name in missing:
+            del os.environ[name]
 
 
 def _follow(parent: int) -> None:
@@ -54,14 +69,16 @@ def _follow(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    del os.environ["PYTHONSAFEPATH"]  # a plugin's own scripts start as they would anywhere
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _cluster(address: str, warn: Callable[[str], None]) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        with LOADING:
+            from distributed import Client
     except ImportError:
         raise InputError(
             "--scheduler needs Dask. In the dolq-engine checkout, run: pip install '.[dask]'"
@@ -75,4 +92,6 @@ def _cluster(address: str) -> Iterator[Executor]:
             f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`."
         ) from None
     with client:
+        if not client.nthreads():
+            warn(f"The cluster has no workers. Waiting for one: dask worker {address}")
         yield client.get_executor(pure=False)

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from dolq_engine.plugin.roles.events import Event, Notice
+from dolq_engine.run import interrupts
 from dolq_engine.run.batch import Batch
 from dolq_engine.run.config import read_config
 from dolq_engine.run.engine import Observer, ignore
 from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
-from dolq_engine.run.settings import configure, merge
+from dolq_engine.run.settings import configure, merge, normalised
 
 
 @overload
@@ -58,12 +59,14 @@ def _solve(
             warnings.warn(event.text, stacklevel=2)
         observe(event)
 
-    values = merge(read_config(Path(config)) if config else {}, keywords)
+    values = merge(normalised(read_config(Path(config)) if config else {}), normalised(keywords))
     values.pop("json", None)
     settings, registry = load_plugins(configure(values), hear)
     settings = for_task(settings, fitting, hear)
     datasets = read_data(settings, _sources(data))
-    outcome = launch(plan(datasets, settings, _sources(test)), settings, registry, hear)
+    jobs = plan(datasets, settings, _sources(test))
+    with interrupts.handled():
+        outcome = launch(jobs, settings, registry, hear)
     if isinstance(outcome, Batch):
         for name, reason in outcome.unfinished.items():
             warnings.warn(f"{name}: {reason}", stacklevel=3)

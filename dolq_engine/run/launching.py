@@ -6,6 +6,7 @@ from dataclasses import replace
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.data.layout import Layout
 from dolq_engine.errors import InputError
+from dolq_engine.loading import LOADING
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.run import batch, engine
@@ -20,8 +21,8 @@ def for_task(settings: Settings, fitting: bool, observe: Observer) -> Settings:
     """One config file may serve both tasks: its equations are fitted, and no part of a search."""
     if fitting and not settings.equations:
         raise InputError(
-            'There are no equations to fit. Give each as --equation "S = -beta*S*I", or all in an '
-            "[equations] table of dolq.toml."
+            'There are no equations to fit. Give each as --equation "S = -beta*S*I", or all in '
+            "--equations FILE or in an [equations] table of dolq.toml."
         )
     if settings.equations and not fitting:
         observe(Notice(text="The search does not use `equations`: they are for `fit`."))
@@ -41,7 +42,8 @@ def read_data(settings: Settings, given: Sequence[object] = ()) -> list[Dataset]
     """The problems in `given`, else in the settings' files or example."""
     sources = given or settings.data
     if settings.example is None:
-        from dolq_engine.data.reading import read  # pandas is slow to import
+        with LOADING:
+            from dolq_engine.data.reading import read  # pandas is slow to import
 
         return read(sources, settings, settings.describe)
     if sources:
@@ -50,7 +52,8 @@ def read_data(settings: Settings, given: Sequence[object] = ()) -> list[Dataset]
     for name, value in settings.model_dump(include=set(layout)).items():
         if value != layout[name]:
             raise InputError(f"The setting {name} is about your own data. Name a file with it.")
-    from dolq_engine import examples
+    with LOADING:
+        from dolq_engine import examples
 
     example = examples.load(settings.example)
     return [replace(example, description=settings.describe or example.description)]
@@ -65,7 +68,8 @@ def plan(
         raise InputError("Test data belong to one problem. Leave out --each or --test.")
     held_out = None
     if test:
-        from dolq_engine.data.reading import read_like
+        with LOADING:
+            from dolq_engine.data.reading import read_like
 
         held_out = read_like(test, settings, datasets[0])
     jobs = []

@@ -3,30 +3,24 @@
 A folder may come from anyone. So no code is run and no address is used on its word alone.
 """
 
-import json
-import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from dolq_engine.errors import InputError
 from dolq_engine.plugin.registry import Registry
-from dolq_engine.plugin.roles.backend import Backend
 from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.results.folder import DATA, REPORT, RESULT, Folder
-from dolq_engine.run import batch, engine
+from dolq_engine.run import batch, engine, trust
 from dolq_engine.run.batch import Batch
 from dolq_engine.run.engine import CUT_SHORT, Job, Observer
 from dolq_engine.run.launching import launch, load_plugins
-from dolq_engine.run.privacy import HIDDEN
 from dolq_engine.run.result import Result
-from dolq_engine.run.settings import Settings, configure
+from dolq_engine.run.settings import Settings, configure, normalised
 
 # What may change in mid-run: how long it goes on, where it runs and which LLM answers.
 BUDGETS = {"iterations", "patience", "time_limit", "max_tokens"}
 PLACES = {"plugin", "jobs", "scheduler", "out"}
-COMPONENTS = {"backend", "model", "base_url", "evaluator_llm", "options", "prefer"}
 
 
 def resume(folder: Folder, given: Mapping[str, Any], observe: Observer) -> Result | Batch:
@@ -36,7 +30,7 @@ def resume(folder: Folder, given: Mapping[str, Any], observe: Observer) -> Resul
     if not folder.parts() and finished:
         observe(Notice(text="This run has finished already."))
         if not folder.has(REPORT):
-            engine.write_report(folder, finished[0])
+            engine.write_report(folder, finished[0], observe)
         return finished[0]
     settings, registry = _restore(folder, given, observe, offline=False)
     jobs = [_job(part, settings) for part in parts]
@@ -44,12 +38,12 @@ def resume(folder: Folder, given: Mapping[str, Any], observe: Observer) -> Resul
         _update(folder, settings)
     if not folder.parts():
         result = engine.play_in(folder, jobs[0], registry, observe)
-        engine.write_report(folder, result)
+        engine.write_report(folder, result, observe)
         return result
     for part in parts:
         with part.locked():
             _update(part, settings)
-    with batch.pool_for(jobs) as pool:
+    with batch.pool_for(jobs, observe) as pool:
         whole = Batch([job.data.name for job in jobs], finished)
         return batch.play(pool, folder, jobs, whole, observe)
 
@@ -93,49 +87,23 @@ def _restore(
     if not manifest.settings:
         raise InputError(f"{folder.path} holds a result, but no settings to run it with.")
     asked = configure(given)
-    for name in asked.model_fields_set - BUDGETS - PLACES - COMPONENTS:
+    for name in asked.model_fields_set - BUDGETS - PLACES - set(trust.COMPONENTS):
         raise InputError(f"A stored run keeps its {name}. To change that, start a new run.")
-    files = [Path(name) for name in manifest.settings.get("plugin", ())]
+    files = trust.plugin_files(manifest.settings.get("plugin", ()))
     if len(asked.plugin) < len(files):
-        flags = " ".join(f"--plugin {shlex.quote(str(file))}" for file in files)
         raise InputError(
             f"The run used plugin files, which are never run on a folder's word. "
-            f"If you trust them, add: {flags}"
+            f"If you trust them, add: {' '.join(files)}"
         )
-    stored = {key: value for key, value in manifest.settings.items() if key not in PLACES}
+    stored = {key: v for key, v in normalised(manifest.settings).items() if key not in PLACES}
     settings, registry = load_plugins(configure(stored, asked.given()), observe)
-    _require_restated(stored, asked, registry, offline)
+    if flags := trust.addresses(stored, asked.given(), registry, offline):
+        raise InputError(
+            "The run had settings that say where requests and keys go, which are never taken on "
+            f"a folder's word. If you trust them, add: {' '.join(flags)}"
+        )
     now = engine.versions(registry)
     if changed := [name for name, then in manifest.versions.items() if now.get(name) != then]:
         text = f"Changed since the run began, so its course may differ: {', '.join(changed)}."
         observe(Notice(text=text, level="warning"))
     return settings, registry
-
-
-def _require_restated(
-    stored: Mapping[str, Any], asked: Settings, registry: Registry, offline: bool
-) -> None:
-    """Addresses, hidden keys and backends' options, which may name a command, need the user."""
-    backends = {offer.name for offer in registry.offers if offer.role is Backend}
-    restated = dict(_leaves(asked.model_dump(exclude_unset=True)))
-    flags = []
-    for path, value in _leaves({key: stored.get(key) for key in COMPONENTS}):
-        option = path[0] == "options"
-        for_server = path[-1] == "base_url" or (option and path[1] in backends)
-        guarded = not offline if for_server else value == HIDDEN or "://" in str(value)
-        if guarded and path not in restated:
-            written = value if isinstance(value, str) else json.dumps(value)
-            flags.append("--set " + shlex.quote(f"{'.'.join(path[option:])}={written}"))
-    if flags:
-        raise InputError(
-            "The run had settings that say where requests and keys go, which are never taken on "
-            f"a folder's word. If you trust them, add: {' '.join(flags)}"
-        )
-
-
-def _leaves(tree: Mapping[str, Any], *stem: str) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, *stem, key)
-        elif value is not None:
-            yield (*stem, key), value

@@ -1,7 +1,7 @@
 """Every setting of a run. A flag, a key of `dolq.toml` and a keyword in Python share one name."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from os import PathLike, fspath
 from typing import Annotated, Any, get_origin
 
 from pydantic import (
@@ -21,7 +21,7 @@ from dolq_engine.plugin.registry.sources import PluginFile
 from dolq_engine.plugin.validation import validate
 
 Plugin = Annotated[
-    PluginFile, PlainValidator(PluginFile.read), PlainSerializer(lambda file: str(file.path))
+    PluginFile, PlainValidator(PluginFile.read), PlainSerializer(lambda file: file.path)
 ]
 Equations = Annotated[dict[str, str], BeforeValidator(rates)]
 
@@ -34,10 +34,10 @@ class Settings(Layout, LLMSettings, SearchSettings):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    data: tuple[Path, ...] = Field((), description="The files of measurements.")
+    data: tuple[str, ...] = Field((), description="The files of measurements.")
     example: str | None = Field(None, description="A built-in system, in place of `data`.")
     describe: str = Field("", description="A few sentences about the system.")
-    test: tuple[Path, ...] = Field((), description="Files that are predicted and never fitted.")
+    test: tuple[str, ...] = Field((), description="Files that are predicted and never fitted.")
     equations: Equations = Field({}, description="For `fit`: the rate of each state.")
 
     proposer: tuple[str, ...] = Field((), description="Proposers in place of the default ones.")
@@ -53,7 +53,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
     repeats: PositiveInt = Field(1, description="Run this many seeds, counting up from `seed`.")
     jobs: PositiveInt | None = Field(None, description="Problems at once. By default one a core.")
     scheduler: str | None = Field(None, description="A Dask scheduler to run the problems on.")
-    out: Path | None = Field(None, description="The run folder, which must be new or empty.")
+    out: str | None = Field(None, description="The run folder, which must be new or empty.")
 
     @property
     def is_batch(self) -> bool:
@@ -70,17 +70,28 @@ def configure(*layers: Mapping[str, Any]) -> Settings:
 
 
 def normalised(given: Mapping[str, Any]) -> dict[str, Any]:
-    """One spelling for each setting: `max_tokens`, `options.NAME`, and a list for a lone item."""
+    """One spelling for each setting: `max_tokens`, `options.NAME`, and a list for a lone item.
+
+    Paths become text, since a Dask worker on another system could not unpickle a `Path`.
+    """
     values: dict[str, Any] = {}
-    for key, value in given.items():
+    for key, value in _as_text(given).items():
         key = key if isinstance(value, Mapping) else key.replace("-", "_")
         field = Settings.model_fields.get(key)
         if field is None and isinstance(value, Mapping):
             key, value = "options", {key: value}
         elif field and get_origin(field.annotation) is tuple:
-            value = [value] if isinstance(value, str | int | float | Path) else value
+            value = [value] if isinstance(value, str | int | float) else value
         values = merge(values, {key: value})
     return values
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_text(item) for item in value]
+    return fspath(value) if isinstance(value, PathLike) else value
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,16 @@
 import json
 import os
+import pickle
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import pytest
 
 import dolq_engine
 
 EACH = "run wells.csv --each --plugin few.py --proposer few --json"
+QUIET = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
 
 # Observers that act in whichever worker runs a problem.
 STALL_ONCE = """
@@ -66,18 +71,49 @@ def test_repeats_count_seeds_up():
     assert [result.run.settings["seed"] for result in results] == [5, 6]
 
 
-def test_dask_equals_local_though_a_worker_is_killed(cli, spawn, wait_for, lab):
+@pytest.fixture
+def scheduler(spawn, wait_for, lab):
+    """The address of a Dask scheduler with no workers yet, and a folder `afar` for them."""
     Path("afar").mkdir()
-    quiet = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
-    spawn(f"scheduler {quiet} --port 0 --scheduler-file cluster.json", "dask", lab)
+    spawn(f"scheduler {QUIET} --port 0 --scheduler-file cluster.json", "dask", lab)
     cluster = Path("cluster.json")
-    address = json.loads(wait_for(lambda: cluster.exists() and cluster.read_text()))["address"]
-    worker = f"worker {address} {quiet} --nthreads 1 --no-nanny"
+    return json.loads(wait_for(lambda: cluster.exists() and cluster.read_text()))["address"]
+
+
+def test_a_cluster_waits_for_a_worker_whose_threads_share_the_problems(cli, spawn, scheduler, lab):
+    command = f"{EACH} --repeats 2 --integrator scipy"
+    client = spawn(f"{command} --scheduler {scheduler}")
+    assert any("no workers. Waiting" in line for line in client.stderr)
+    spawn(f"worker {scheduler} {QUIET} --nthreads 4 --no-nanny", "dask", lab / "afar")
+    out, err = client.communicate(timeout=120)
+    assert client.returncode == 0, err
+    assert equations(json.loads(out)) == equations(cli(command).json)
+
+
+def test_what_goes_to_a_worker_holds_no_path(cli, monkeypatch):
+    """A `WindowsPath` cannot be unpickled on Linux."""
+    sent = []
+
+    class Recording(ThreadPoolExecutor):
+        def submit(self, *call):
+            sent.append(pickle.dumps(call))
+            return super().submit(*call)
+
+    monkeypatch.setattr("dolq_engine.run.batch.executor", lambda *_: Recording(1))
+    far = {"repeats": 2, "scheduler": "stand-in", "proposer": "few", "plugin": Path("few.py")}
+    Path("c.toml").write_text('data = "decay.csv"\ntest = "decay.csv"')
+    dolq_engine.discover(config="c.toml", out=Path("run"), **far)
+    assert cli(f"{EACH} --scheduler stand-in").code == 0
+    assert [b"pathlib" in job for job in sent] == [False] * 4
+
+
+def test_dask_equals_local_though_a_worker_is_killed(cli, spawn, wait_for, scheduler, lab):
+    worker = f"worker {scheduler} {QUIET} --nthreads 1 --no-nanny"
     workers = [spawn(worker, "dask", lab / "afar") for _ in range(2)]
     mark = lab / "mark"
     Path("stall.py").write_text(STALL_ONCE.format(mark=str(mark)))
 
-    client = spawn(f"{EACH} --repeats 2 --plugin stall.py --scheduler {address} --out run")
+    client = spawn(f"{EACH} --repeats 2 --plugin stall.py --scheduler {scheduler} --out run")
     stalled = int(wait_for(lambda: mark.exists() and mark.read_text()))
     assert stalled in [process.pid for process in workers]
     os.kill(stalled, signal.SIGKILL)

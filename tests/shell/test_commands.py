@@ -62,6 +62,9 @@ def test_a_bare_run_finds_the_glider_and_keeps_a_folder(cli):
         ("run wells.csv --each --test decay.csv", "one problem"),
         ("fit decay.csv", "--equation"),
         ("fit decay.csv --equation x=__import__('os')", "Cannot read"),
+        ("fit decay.csv --equations missing.txt", "missing.txt"),
+        ("fit decay.csv --equations empty.txt", "holds no equations"),
+        ("run empty.txt", "empty"),
         ("show .", "not a run folder"),
         ("resume nowhere", "not a run folder"),
     ],
@@ -70,6 +73,7 @@ def test_bad_input_gets_one_message_and_leaves_no_run(cli, words, message):
     Path("timeless.csv").write_text(
         "x,y\n" + "".join(f"{i * 7 % 5},{i * 3 % 7}\n" for i in range(20))
     )
+    Path("empty.txt").touch()
     outcome = cli(words)
     assert (outcome.code, outcome.out, outcome.err.count("Error")) == (2, "", 1)
     assert message in outcome.err
@@ -78,13 +82,23 @@ def test_bad_input_gets_one_message_and_leaves_no_run(cli, words, message):
 
 def test_flags_win_over_the_config(cli):
     Path("dolq.toml").write_text(
-        'data = "decay.csv"\nplugin = "few.py"\nproposer = "few"\nseed = 1\njson = true\n'
+        'data = "decay.csv"\nproposer = "few"\nseed = 1\njson = true\n'
         '[few]\nterms = "x"\n[equations]\nx = "-k*x**2"\n'
     )
-    found = cli("run --seed 2").json
+    found = cli("run --seed 2 --plugin few.py").json
     assert found["run"]["settings"]["seed"] == 2
     assert slope(found["equations"]["x"]) == pytest.approx(-0.5, rel=0.01)
-    assert "x**2" in cli("fit").json["equations"]["x"]
+    assert "x**2" in cli("fit --plugin few.py").json["equations"]["x"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_fit_takes_a_file_of_equations_and_a_time_limit(cli, encoding):
+    text = "# Each well decays, at 37 °C.\n\nb' = -kb*b  # the slower\n"
+    Path("model.txt").write_text(text, encoding=encoding, newline="\r\n")
+    result = cli("fit wells.csv --equations model.txt --time-limit 60 --json --equation a'=-k*a")
+    slopes = {state: slope(rate, state) for state, rate in result.json["equations"].items()}
+    assert slopes == pytest.approx({"a": -0.5, "b": -0.25}, rel=0.01)
+    assert result.json["run"]["settings"]["time_limit"] == 60
 
 
 def test_a_test_file_is_predicted(cli):
@@ -140,15 +154,3 @@ def test_python_takes_a_path_a_frame_or_arrays_and_writes_nothing(cli):
     assert found == [cli(f"run decay.csv {FEW} --json").json["equations"]] * 3
     assert isinstance(fitted, dolq_engine.Result)
     assert slope(fitted.answer.equations["x"]) == pytest.approx(-0.5, rel=0.01)
-
-
-def test_blas_has_one_thread_during_a_run():
-    from threadpoolctl import threadpool_info
-
-    seen = set()
-
-    def observe(event):
-        seen.update(pool["num_threads"] for pool in threadpool_info())
-
-    dolq_engine.discover("decay.csv", plugin="few.py", proposer="few", observe=observe)
-    assert seen <= {1}

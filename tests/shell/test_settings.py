@@ -32,8 +32,8 @@ def test_paths_in_a_config_start_from_its_folder(lab):
     Path("study").mkdir()
     Path("study/c.toml").write_text('data = "a.csv"\nplugin = ["../few.py"]\nout = "run"')
     settings = configure(read_config(Path("study/c.toml")))
-    assert (settings.data, settings.out) == ((Path("study/a.csv"),), Path("study/run"))
-    assert settings.plugin[0].path == lab / "few.py"
+    assert (settings.data, settings.out) == ((str(Path("study/a.csv")),), str(Path("study/run")))
+    assert settings.plugin[0].path == str(lab / "few.py")
 
 
 @pytest.mark.parametrize(

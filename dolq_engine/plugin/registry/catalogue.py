@@ -15,6 +15,7 @@ import pluggy
 
 from dolq_engine import hookspecs
 from dolq_engine.errors import DolqError, InputError, unknown
+from dolq_engine.loading import LOADING
 from dolq_engine.plugin.defaults import Defaults
 from dolq_engine.plugin.registry.sources import PluginFile, Source, sources
 from dolq_engine.plugin.roles.backend import Backend
@@ -76,19 +77,23 @@ class Registry:
         self._loaded: dict[str, Source] = {}
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
-        for number, source in enumerate(sources(plugin_files)):
-            try:
-                self._load(source, str(number))
-            except (Exception, SystemExit) as error:
-                if self._manager.has_plugin(str(number)):
-                    self._manager.unregister(name=str(number))
-                self.broken[source] = f"The {source} cannot be loaded: {_account(error)}"
-                if not source.installed:
-                    raise InputError(self.broken[source]) from error
+        with LOADING:
+            for number, source in enumerate(sources(plugin_files)):
+                self._try(source, str(number))
         providers = {source.provider for source in (*self._loaded.values(), *self.broken)}
         for name in set(prefer) - providers:
             raise unknown("package or plugin file to prefer", name, sorted(providers))
         self.defaults = Defaults(**ChainMap(*self._manager.hook.dolq_defaults()))
+
+    def _try(self, source: Source, key: str) -> None:
+        try:
+            self._load(source, key)
+        except (Exception, SystemExit) as error:
+            if self._manager.has_plugin(key):
+                self._manager.unregister(name=key)
+            self.broken[source] = f"The {source} cannot be loaded: {_account(error)}"
+            if not source.installed:
+                raise InputError(self.broken[source]) from error
 
     def _load(self, source: Source, key: str) -> None:
         plugin = source.load()
@@ -168,7 +173,7 @@ class Registry:
         """Turn an exception that passed through a plugin into a message that names it."""
         try:
             yield
-        except DolqError:
+        except (DolqError, MemoryError):
             raise
         except Exception as error:
             if culprit := self._culprit(error):

@@ -18,7 +18,8 @@ from dolq_engine.hookspecs import PROJECT
 class PluginFile(SourceLoader):
     """A file with its text, so that every worker, on any machine, runs the same code."""
 
-    path: Path
+    path: str
+    name: str
     source: bytes = field(repr=False)
 
     @staticmethod
@@ -27,12 +28,12 @@ class PluginFile(SourceLoader):
             return file
         path = Path(str(file)).expanduser().resolve()
         try:
-            return PluginFile(path, path.read_bytes())
+            return PluginFile(str(path), path.name, path.read_bytes())
         except OSError as error:
             raise InputError(f"Cannot read the plugin file {file}: {error.strerror}.") from None
 
     def get_filename(self, fullname: str) -> str:
-        return str(self.path)
+        return self.path
 
     def get_data(self, path: str) -> bytes:
         return self.source
@@ -68,4 +69,4 @@ def sources(files: Iterable[str | Path | PluginFile]) -> Iterator[Source]:
         yield Source(point.name, about["Name"], about["Version"], point.load, installed=True)
     for file in dict.fromkeys(map(PluginFile.read, files)):
         digest = hashlib.sha256(file.source).hexdigest()[:12]
-        yield Source(f"plugin file {file.path}", file.path.name, digest, file.load, installed=False)
+        yield Source(f"plugin file {file.path}", file.name, digest, file.load, installed=False)

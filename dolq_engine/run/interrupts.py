@@ -1,0 +1,69 @@
+"""Ctrl-C stops the work at once, but never the keeping of its result."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass
+class _Handler:
+    held: bool = False
+    received: bool = False
+
+    def __call__(self, *_: object) -> None:
+        self.received = True
+        if not self.held:
+            raise KeyboardInterrupt
+
+
+_handler: ContextVar[_Handler] = ContextVar("handler")
+
+
+@contextmanager
+def handled() -> Iterator[None]:
+    """Take over the signals that raise `KeyboardInterrupt`, so that `hold` can take effect."""
+    handler = _Handler()
+    numbers = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if signal.getsignal(number) is signal.default_int_handler
+        and threading.current_thread() is threading.main_thread()
+    ]
+    token = _handler.set(handler)
+    try:
+        for number in numbers:
+            signal.signal(number, handler)
+        yield
+    except Exception:
+        if handler.received and not handler.held:  # C code reports it as an error of its own
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        _handler.reset(token)
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+
+
+def hold() -> None:
+    """There is a result: until the end of `handled`, Ctrl-C only cancels what is `optional`."""
+    _handler.get(_Handler()).held = True
+
+
+def optional(work: Callable[[], None]) -> None:
+    """Do `work`, unless Ctrl-C has come or comes meanwhile."""
+    handler = _handler.get(_Handler())
+    try:
+        try:
+            handler.held = False
+            if not handler.received:
+                work()
+        finally:
+            handler.held = True
+    except KeyboardInterrupt:
+        pass
+    except Exception:
+        if not handler.received:
+            raise
