@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dolq_engine.arrays import Array
-from dolq_engine.data.layout import About, Layout
+from dolq_engine.data.layout import Layout
 from dolq_engine.errors import InputError
 from dolq_engine.run.config import pairs
 from dolq_engine.run.result import Result
@@ -46,14 +46,12 @@ def schedule(
 
 
 def _read_inputs(result: Result, file: Path) -> tuple[Array, dict[str, Array]]:
-    from dolq_engine.data.reading import read
+    from dolq_engine.data.schedule import read_schedule
 
     if not result.data.inputs:
         raise InputError("These equations have no inputs. Leave out --inputs.")
-    layout = Layout(
-        state=tuple(f"{v.name}={v.column or v.name}" for v in result.data.inputs),
-        variables={"t": About(unit=result.data.time.unit)},
-    )
-    [table] = read([file], layout)
-    first = table.experiments[0]
-    return first.times, dict(zip(table.state_names, first.states.T, strict=True))
+    own = {key: value for key, value in result.run.settings.items() if key in Layout.model_fields}
+    times, inputs = read_schedule(file, Layout(**own), result.data)
+    # Of the two sides of a step, a held input needs only the later.
+    rows = np.append(np.diff(times) > 0, True) if result.data.hold_inputs else slice(None)
+    return times[rows], {name: values[rows] for name, values in inputs.items()}

@@ -15,7 +15,9 @@ def _number(mark: str, separator: str) -> str:
 # Numbers by their decimal mark. The other mark may separate thousands.
 NUMBER = {"point": _number(".", ","), "comma": _number(",", ".")}
 ANY_NUMBER = f"(?:{NUMBER['point']}|{NUMBER['comma']})"
-CLOCK = r"(?:(\d{1,6}) days?,? )?(\d{1,6}):(\d\d)(?::(\d\d))?([.,]\d+)? ?([AaPp][Mm])?"
+CLOCK = (
+    r"(?:(\d{1,6})(?: ?d(?:ays?)?,? ?|\.))?(\d{1,6}):(\d\d)(?::(\d\d))?([.,]\d+)? ?([AaPp][Mm])?"
+)
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}-\d\d"

@@ -14,6 +14,7 @@ from dolq_engine.errors import InputError
 
 # Enough cells to tell what kind a column is.
 _SAMPLE = 1000
+_ZONE = r":\d\d.*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 
 
 def type_columns(table: Table, layout: Layout) -> None:
@@ -23,6 +24,8 @@ def type_columns(table: Table, layout: Layout) -> None:
         if pd.api.types.is_datetime64_any_dtype(cells):
             typed[column] = since_epoch(cells)
             table.dates.add(column)
+            if cells.dt.tz:
+                table.zoned.add(column)
         elif pd.api.types.is_timedelta64_dtype(cells):
             typed[column] = cells.dt.total_seconds()
             table.clocks.add(column)
@@ -54,7 +57,7 @@ def _are_compact_dates(column: str, cells: Any) -> bool:
 
 def _tidied(table: Table, column: str, layout: Layout) -> Any:
     """The cells that hold something, in plain characters and without a unit that all share."""
-    cells = table.frame[column].dropna().astype("string")
+    cells = table.frame[column].dropna().astype("string[pyarrow]")
     odd = cells.str.contains(r"[^ -~]")
     cells[odd] = cells[odd].str.normalize("NFKC").str.replace("−", "-")
     cells = cells.str.strip()
@@ -88,6 +91,8 @@ def _read(table: Table, column: str, cells: Any, marks: set[str], layout: Layout
         return cells.astype(float)
     if sample.str.fullmatch(DATE).mean() > 0.5:
         table.dates.add(column)
+        if sample.str.contains(_ZONE).any():
+            table.zoned.add(column)
         kind, values = "whole date, such as 2024-01-31", read_dates(cells, layout.dates, subject)
     elif sample.str.fullmatch(CLOCK).mean() > 0.5:
         table.clocks.add(column)

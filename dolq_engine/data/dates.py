@@ -12,7 +12,8 @@ from dolq_engine.data.cells import CLOCK
 from dolq_engine.errors import InputError
 
 DAY = 86_400.0
-SECONDS = {"d": DAY, "h": 3600.0, "min": 60.0, "s": 1.0}
+HOUR = 3600.0
+SECONDS = {"d": DAY, "h": HOUR, "min": 60.0, "s": 1.0}
 # Taking cells apart needs much memory, so this many are read at a time.
 _BLOCK = 100_000
 
@@ -28,9 +29,10 @@ def since_epoch(moments: Any) -> Any:
     return (pd.to_datetime(moments, utc=True) - epoch).dt.total_seconds()
 
 
-def moment(seconds: float) -> str:
+def moment(seconds: float, zoned: bool) -> str:
     """Seconds since 1970, in ISO 8601."""
-    return str(pd.Timestamp(round(seconds * 1e6), unit="us").isoformat())
+    stamp = pd.Timestamp(round(seconds * 1e6), unit="us", tz="UTC" if zoned else None)
+    return str(stamp.isoformat())
 
 
 def read_dates(cells: Any, order: str | None, subject: str) -> Any:
@@ -78,9 +80,30 @@ def _parse(cells: Any) -> Any:
 
 
 def read_clocks(cells: Any, unit: str) -> Any:
-    """Two fields are hours and minutes, unless a fraction or the unit makes the last seconds."""
-    minutes = bool(re.fullmatch(r"m\w*(:s\w*)?", unit)) or cells.str.contains("[.,]").any()
-    return _in_blocks(_clock_seconds, cells, minutes)
+    """Two fields are hours and minutes, unless the column shows that they are minutes and seconds.
+
+    A fraction or the unit shows it, and so does the way that the clock passes the hour.
+    """
+    short = (cells.str.count(":") == 1).to_numpy(dtype=bool)
+    hours = _in_blocks(_clock_seconds, cells, False)
+    if not short.any() or hours.isna().any():
+        return hours
+    minutes = _in_blocks(_clock_seconds, cells, True)
+    if short.all():
+        # A clock that shows no hours starts again after 59:59, but a new run starts as the first.
+        running = unwrapped(minutes.to_numpy(), HOUR)
+        wraps = np.flatnonzero(np.diff(running - minutes.to_numpy()) > HOUR / 2) + 1
+        if len(wraps) and (minutes.iloc[wraps] != minutes.iloc[0]).any():
+            return pd.Series(running, minutes.index)
+    if re.fullmatch(r"m\w*(:s\w*)?", unit) or cells[short].str.contains(r":.*[.,]").any():
+        return minutes
+    if short.all():
+        return hours
+    return min(hours, minutes, key=lambda seconds: _roughness(seconds.to_numpy()))
+
+
+def _roughness(seconds: Array) -> float:
+    return float(np.square(np.diff(unwrapped(seconds, DAY))).sum())
 
 
 def _clock_seconds(cells: Any, minutes_first: bool) -> Any:
@@ -89,15 +112,16 @@ def _clock_seconds(cells: Any, minutes_first: bool) -> Any:
     fraction = pd.to_numeric(fields[4].str.replace(",", ".")).astype(float)
     half = fields[5].fillna("").str.lower()
     first = first.where(half == "", first % 12 + 12 * (half == "pm").astype(float))
-    seconds = (3600 * first + 60 * second) / np.where(third.isna() & minutes_first, 60, 1)
+    shifted = third.isna() & days.isna() & (half == "") & minutes_first
+    seconds = (HOUR * first + 60 * second) / np.where(shifted.to_numpy(dtype=bool), 60, 1)
     return DAY * days.fillna(0) + seconds + third.fillna(0) + fraction.fillna(0)
 
 
-def past_midnight(seconds: Array) -> Array:
-    """Add a day wherever the clock passes midnight by about one of its usual steps."""
+def unwrapped(seconds: Array, period: float) -> Array:
+    """Add a `period` wherever the clock passes its end by about one of its usual steps."""
     steps = np.diff(seconds)
-    if seconds.max() >= DAY or not (steps > 0).any():
+    if np.nanmax(seconds) >= period or not (steps > 0).any():
         return seconds
-    wraps = (steps <= -DAY / 2) & (steps + DAY <= 2 * np.quantile(steps[steps > 0], 0.9))
-    days: Array = np.cumsum(np.append(0.0, wraps))
-    return seconds + DAY * days
+    wraps = (steps <= -period / 2) & (steps + period <= 2 * np.quantile(steps[steps > 0], 0.9))
+    turns: Array = np.cumsum(np.append(0.0, wraps))
+    return seconds + period * turns

@@ -6,6 +6,7 @@ import pandas as pd
 from dolq_engine.arrays import Array, Indices, Mask
 from dolq_engine.data.changes import Edit, Log
 from dolq_engine.data.dataset import Experiment
+from dolq_engine.data.jumps import check_jumps
 from dolq_engine.data.layout import Layout
 from dolq_engine.errors import InputError
 
@@ -24,6 +25,7 @@ _SHORT = Edit(
 def tidy(
     raw: Experiment,
     shared: Indices | None,
+    states: list[str],
     inputs: list[str],
     layout: Layout,
     log: Log,
@@ -44,7 +46,8 @@ def tidy(
     def record(edit: Edit, rows: Mask, count: int | None = None) -> None:
         log.add(edit, source, raw.lines[rows[target]], count)
 
-    inside = window(whole.times, layout)
+    inside = _window(whole.times, layout)
+    check_jumps(whole, states, inside, source)
     kept = _informative(whole, inside)
     record(_OUTSIDE, ~inside)
     record(_UNMEASURED, inside & ~kept)
@@ -64,7 +67,7 @@ def tidy(
     return whole if kept.all() else _rows(whole, kept)
 
 
-def window(times: Array, layout: Layout) -> Mask:
+def _window(times: Array, layout: Layout) -> Mask:
     since = -np.inf if layout.since is None else layout.since
     until = np.inf if layout.until is None else layout.until
     return (since <= times) & (times <= until)

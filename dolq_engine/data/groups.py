@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dolq_engine.data.limits import MIN_ROWS
@@ -45,7 +46,8 @@ def find_groups(
     shape = _Shape(table.frame, time, keys)
     for column in sorted(free, key=lambda c: (not is_id(table, c), not table.is_label(c))):
         labels = is_id(table, column) or table.is_label(column)
-        if (labels or shape.tangled) and 1 < table.frame[column].nunique() <= len(table.frame) / 2:
+        splits = labels or (shape.tangled and not _steps(table, time, column))
+        if splits and 1 < table.frame[column].nunique() <= len(table.frame) / 2:
             finer = _Shape(table.frame, time, [*keys, *found, column])
             # Runs that were made on different days never meet in time, but are runs all the same.
             runs = is_id(table, column) and shape.groups < finer.groups <= finer.times / MIN_ROWS
@@ -85,6 +87,14 @@ class _Shape:
         explained = 0 < self.groups - coarser.groups <= coarser.falls - self.falls
         in_turn = explained and self.falls <= _STRAY_REPEATS * self.rows
         return length >= 2 and (side_by_side or in_turn)
+
+
+def _steps(table: Table, time: str, column: str) -> bool:
+    """Whether a column changes only within repeated times, as an input written in steps does."""
+    cells = table.frame[column].ffill().bfill()
+    changes = np.diff(pd.factorize(cells)[0]) != 0
+    within_file = np.diff(table.frame[SOURCE]) == 0
+    return not np.diff(table.frame[time])[changes & within_file].any()
 
 
 def _smooths(table: Table, time: str, keys: list[str], column: str) -> bool:

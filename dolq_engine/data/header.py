@@ -89,11 +89,14 @@ def find_header(rows: Sequence[Row]) -> Header:
     if names is None:
         start = next(i for i in plain if i == data or is_value(_cell(rows[i], numeric[0])))
         return Header((), (), start, [i for i in filled if i < start], numeric)
+    headings, top = _uncommented(rows[names], rows[data]), names
+    if names - 1 in plain and (qualified := _qualified(headings, rows[names - 1])):
+        headings, top = qualified, names - 1
     return Header(
-        _uncommented(rows[names], rows[data]),
+        headings,
         () if units is None else [unit.strip("()[]-") for unit in rows[units]],
         (units or names) + 1,
-        [i for i in filled if i < names],
+        [i for i in filled if i < top],
         numeric,
     )
 
@@ -105,7 +108,8 @@ def _heading_rows(
 
     def is_wide(i: int) -> bool:
         if re.match(COMMENT, rows[i][0]):  # as NumPy writes: one name for each column, exactly
-            return len(_uncommented(rows[i], used)) == len(used) and ":" not in "".join(rows[i])
+            names = [name for name in _uncommented(rows[i], used) if name]
+            return len(names) == len(used) and ":" not in "".join(rows[i])
         named = [bool(_cell(rows[i], c)) for c in used]
         return _mostly(named) or (len(named) == 2 and named[1])
 
@@ -117,6 +121,15 @@ def _heading_rows(
         first = _cell(rows[i], numeric[0])
         plain = not re.match(COMMENT, rows[i][0])
         return plain or any(map(is_time, rows[i])), is_wordy(i) or hints_at_time(first), i
+
+    def is_heading(i: int) -> bool:
+        return is_wide(i) and is_wordy(i)
+
+    def are_channels(i: int) -> bool:
+        """As an oscilloscope heads its columns: `x-axis,1,2`."""
+        first, *others = (_cell(rows[i], c) for c in numeric)
+        numbered = all(re.fullmatch(r"\d\d?", cell) for cell in others)
+        return _is_word(first) and numbered and 0 < len(others) == len(set(others))
 
     def are_units(i: int) -> bool:
         cells = [cell for cell in rows[i] if cell]
@@ -134,9 +147,26 @@ def _heading_rows(
     if not wide:
         return None, None
     names = max(wide, key=rank)
-    if names - 1 in wide and is_wordy(names - 1) and are_units(names):
+    if (
+        names - 1 in above
+        and (is_heading(names - 1) or are_channels(names - 1))
+        and are_units(names)
+    ):
         return names - 1, names
     return names, names + 1 if are_units(names + 1) else None
+
+
+def _qualified(names: Row, upper: Row) -> Row:
+    """Headings that stand twice, told apart by the row above, whose cells may span columns."""
+    spans = [_cell(upper, 0)]
+    for position in range(1, len(names)):
+        spans.append(_cell(upper, position) or spans[-1])
+    joined = [
+        f"{span} {name}".strip() if name and names.count(name) > 1 else name
+        for span, name in zip(spans, names, strict=True)
+    ]
+    named = [name for name in joined if name]
+    return joined if joined != list(names) and len(set(named)) == len(named) else ()
 
 
 def _uncommented(row: Row, like: Sequence[object]) -> Row:

@@ -13,6 +13,8 @@ LIMITS = {
     "states": 50,
 }
 
+TOO_MANY_STATES = "Choose with --state, or give --each if each column is an experiment of its own."
+
 # Fewer times than this cannot tell even a line from a curve.
 MIN_ROWS = 5
 

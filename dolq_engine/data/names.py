@@ -19,6 +19,8 @@ _SPAN = r"(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|h|hrs?|hours?|d|d
 _SPAN += r"|months?|yrs?|years?|jahre?|generations?)"
 _UNIT = (
     rf"(?:{_SPAN}|[kcdmµμunp]?(?:m|g|[lL]|mol|M|V|A|W|J|N|Pa|Hz|K|U|bar|rad)|°[CF]?|deg ?[CF]?"
+    r"|(?i:(?:milli|kilo)?(?:second|volt|amp|ampere|watt|met(?:er|re)|gram|newton|degree)s?"
+    r"|kelvin|celsius|percent)"
     r"|%|ppm|rpm|cells|counts?|a\.?u\.?)(?:\^?-?\d|[²³])?"
 )
 
@@ -109,7 +111,7 @@ def distinct(name: str, used: Collection[str]) -> str:
     return candidate
 
 
-def find(wanted: str, headings: Collection[str], kind: str = "column") -> str:
+def lookup(wanted: str, headings: Collection[str]) -> str | None:
     """The heading that a flag means: as written, without its unit, as mapped, or in any case."""
     if wanted in headings:
         return wanted
@@ -119,7 +121,14 @@ def find(wanted: str, headings: Collection[str], kind: str = "column") -> str:
         found = [h for h in headings if fold(wanted) in map(fold, spellings[h])]
         if len(found) == 1:
             return found[0]
-    raise unknown(kind, wanted, headings)
+    return None
+
+
+def find(wanted: str, headings: Collection[str], kind: str = "column") -> str:
+    found = lookup(wanted, headings)
+    if found is None:
+        raise unknown(kind, wanted, headings)
+    return found
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:

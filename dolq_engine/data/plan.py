@@ -8,7 +8,9 @@ from dolq_engine.data.layout import Layout, Mentions
 from dolq_engine.data.limits import MIN_ROWS, check_limit
 from dolq_engine.data.names import counted, find, identifiers, is_time, listed
 from dolq_engine.data.reshaping import keep_where, shared_rows, spread
-from dolq_engine.data.roles import Role, choose, measurements, mentioned, name_variables, switches
+from dolq_engine.data.roles import Role, choose, measurements, mentioned, name_variables
+from dolq_engine.data.side_by_side import check_one_system
+from dolq_engine.data.switching import find_settings
 from dolq_engine.data.table import SOURCE, Table, label
 from dolq_engine.data.timeline import Timeline, count_time, find_timeline, is_index
 from dolq_engine.errors import InputError
@@ -115,11 +117,12 @@ def _roles(
         candidates = [c for c in candidates if c not in settled]
         free = [c for c in free if c not in candidates]
         found = measurements(table, candidates, time.column, list(runs.values()))
-        settings = [c for c in found if not layout.each and switches(table.numbers(c))]
-        if 0 < len(settings) < len(found):
+        if settings := [] if layout.each else find_settings(table, found, list(runs.values())):
             table.notes.append(f"Took {listed(settings)} for input, as it jumps between levels.")
             inputs += [(column, None) for column in settings]
             found = [column for column in found if column not in settings]
+        if not layout.each:
+            check_one_system(table, found)
         states = [(column, None) for column in found]
     table.leave_out([column for column in free if table.frame[column].count()], "as not chosen")
     if not states:

@@ -9,12 +9,14 @@ from dolq_engine.arrays import Array, Indices
 from dolq_engine.data.changes import Log, ranges
 from dolq_engine.data.dataset import Change, Dataset, Experiment, Variable
 from dolq_engine.data.experiments import tidy
-from dolq_engine.data.layout import About, Layout, Mentions
-from dolq_engine.data.limits import MIN_ROWS, check_limit
-from dolq_engine.data.names import counted, find, identifiers, listed, split_unit
+from dolq_engine.data.joining import join
+from dolq_engine.data.layout import Layout, Mentions
+from dolq_engine.data.limits import MIN_ROWS, TOO_MANY_STATES, check_limit
+from dolq_engine.data.matching import layout_like, match_units, respelled
+from dolq_engine.data.names import counted, find, identifiers, listed
 from dolq_engine.data.plan import Plan, make_plan
-from dolq_engine.data.reshaping import join
 from dolq_engine.data.roles import Role
+from dolq_engine.data.side_by_side import stack_runs
 from dolq_engine.data.sources import Source, is_bare_pair, load, with_names
 from dolq_engine.data.table import SOURCE, Table
 from dolq_engine.errors import InputError
@@ -32,7 +34,7 @@ def read(
     A source is a path, a DataFrame or a pair `(times, states)`. With `mentions`, the user's model
     says which columns are used, and for what.
     """
-    table = _table(sources, layout, chosen=bool(layout.state or mentions))
+    table = _table(sources, layout, mentions)
     return _datasets(table, make_plan(table, layout, mentions), layout, description)
 
 
@@ -46,34 +48,27 @@ def read_like(sources: Sequence[Source], layout: Layout, like: Dataset) -> Datas
         sources = [with_names(s, [name for role in names for name in role]) for s in sources]
         flags = [tuple(f"{name}={name}" for name in role) for role in names]
         layout = Layout(state=flags[0], input=flags[1] + flags[2], interpolate=not like.hold_inputs)
-
-    def chosen(variables: Sequence[Variable], given: Sequence[str]) -> tuple[str, ...]:
-        named = [[flag for flag in given if flag.startswith(f"{v.name}=")] for v in variables]
-        same = [[f"{v.name}={v.column or v.name}"] for v in variables]
-        return tuple(flag for own, other in zip(named, same, strict=True) for flag in own or other)
-
-    changed = {
-        "state": chosen(like.states, layout.state),
-        "input": chosen((*like.inputs, *like.doses), layout.input),
-        "variables": {TIME: About(unit=like.time.unit)},
-        **{"each": False, "since": None, "until": None, "ignore": ()},
-    }
-    layout = layout.model_copy(update=changed)
-    table = _table(sources, layout, chosen=True)
-    plan = make_plan(table, layout, Mentions(*map(frozenset, names)), like.origin)
-    [dataset] = _datasets(table, plan, layout, like.description)
-    units = {split_unit(data.time.column)[1] for data in (like, dataset)} - {""}
-    if len(units) > 1:
-        raise InputError(f"The times are in different units, {listed(units)}. Convert one table.")
-    return replace(dataset, states=like.states, inputs=like.inputs, doses=like.doses)
+    mentions, own = Mentions(*map(frozenset, names)), layout_like(like, layout)
+    table = _table(sources, own, mentions)
+    own = respelled(own, table)
+    plan = make_plan(table, own, mentions, like.origin)
+    match_units(table, plan.time, plan.columns, like, layout)
+    [dataset] = _datasets(table, plan, own, like.description)
+    return replace(
+        dataset, time=like.time, states=like.states, inputs=like.inputs, doses=like.doses
+    )
 
 
-def _table(sources: Sequence[Source], layout: Layout, chosen: bool) -> Table:
+def _table(sources: Sequence[Source], layout: Layout, mentions: Mentions | None) -> Table:
     if not sources:
         raise InputError("No data were given. Give a path, a DataFrame or (times, states).")
     names = [f"data {n + 1}" for n in range(len(sources))] if len(sources) > 1 else ["data"]
     tables = [load(source, layout, name) for source, name in zip(sources, names, strict=True)]
-    return join(tables, layout, chosen)
+    flags = (layout.time or "", *layout.state, *layout.input, *layout.ignore)
+    wanted = {flag.partition("=")[2] or flag for flag in flags if flag}
+    for table in tables:
+        stack_runs(table, wanted | (mentions.measured if mentions else set()))
+    return join(tables, layout, chosen=bool(layout.state or mentions))
 
 
 def _datasets(table: Table, plan: Plan, layout: Layout, description: str) -> list[Dataset]:
@@ -159,13 +154,14 @@ def _title(side: Plan) -> str:
 
 
 def _dataset(table: Table, plan: Plan, variables: dict[str, Variable], layout: Layout) -> Dataset:
-    advice = "Choose with --state, or give --each if each column is an experiment of its own."
-    check_limit(table.name, len(plan.states), "states", advice)
+    check_limit(table.name, len(plan.states), "states", TOO_MANY_STATES)
     log = Log()
     experiments = []
     for raw, rows in _raw(table, plan):
         shared = None if plan.shared is None else plan.shared[rows]
-        if tidied := tidy(raw, shared, list(plan.inputs), layout, log, _file(table, rows)):
+        if tidied := tidy(
+            raw, shared, [*plan.states], [*plan.inputs], layout, log, _file(table, rows)
+        ):
             experiments.append(tidied)
     notes = [*table.notes, *log.notes()]
     if gaps := sum(int(np.isnan(experiment.states).sum()) for experiment in experiments):

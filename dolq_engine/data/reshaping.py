@@ -1,8 +1,4 @@
-"""Joining files, keeping some rows, and giving each variable of a long layout its own column."""
-
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+"""Keeping some rows, and giving each variable of a long layout its own column."""
 
 import numpy as np
 import pandas as pd
@@ -10,59 +6,9 @@ import pandas as pd
 from dolq_engine.arrays import Indices
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_shape
-from dolq_engine.data.names import distinct, find, is_unnamed, listed
-from dolq_engine.data.table import SOURCE, Table, label
-from dolq_engine.errors import InputError, unknown
-
-
-def join(tables: Sequence[Table], layout: Layout, chosen: bool) -> Table:
-    """One table, in which columns of the same heading line up whatever their order.
-
-    A table may have columns of its own only if the states are `chosen`.
-    """
-    first = tables[0]
-    files: list[str] = []
-    sources: list[str] = []
-    for table in tables:
-        files.append(distinct(table.name, files))
-        sources.append(distinct(Path(table.name).stem, sources))
-    frames = [table.frame.assign(**{SOURCE: n}) for n, table in enumerate(tables)]
-    if len(tables) == 1:
-        return replace(first, frame=frames[0], files=tuple(files), sources=tuple(sources))
-    joined = Table(listed(files, 3), None, files=tuple(files), sources=tuple(sources))
-    for table, file in zip(tables, files, strict=True):
-        _check_alike(first, table, layout, chosen)
-        joined.changes += [replace(change, source=file) for change in table.changes]
-        joined.units |= table.units
-        joined.flaws |= table.flaws
-        joined.dates |= table.dates
-        joined.clocks |= table.clocks
-        joined.notes += [f"{table.name}: {note}" for note in table.notes]
-    check_shape(joined.name, sum(map(len, frames)), len({c for frame in frames for c in frame}) - 1)
-    joined.frame = pd.concat(frames)
-    return joined
-
-
-def _check_alike(first: Table, other: Table, layout: Layout, chosen: bool) -> None:
-    own = [
-        f"{column} is only in {table.name}"
-        for table, rest in ((first, other), (other, first))
-        for column in table.columns
-        if column not in rest.frame and not table.is_label(column) and table.varies(column)
-        if not is_unnamed(column) and column not in layout.ignore
-    ]
-    if own and not chosen:
-        raise InputError(
-            f"The tables have different columns: {listed(own, 4)}. "
-            "Head them alike, or choose the columns with --state."
-        )
-    for column in set(first.columns) & set(other.columns):
-        kinds = [table.unit(column) or table.is_dated(column) for table in (first, other)]
-        if kinds[0] != kinds[1] and (all(kinds) or True in kinds):
-            raise InputError(
-                f"Column {column!r} has different units in {first.name} and {other.name}. "
-                "Convert one of them."
-            )
+from dolq_engine.data.names import distinct, find
+from dolq_engine.data.table import Table, label
+from dolq_engine.errors import unknown
 
 
 def keep_where(table: Table, layout: Layout) -> None:

@@ -22,9 +22,6 @@ from dolq_engine.data.timeline import is_index
 from dolq_engine.errors import InputError
 from dolq_engine.model.functions import TIME
 
-# A setting such as a heater's power changes in few rows, and then by much of its range.
-_RARELY = 0.05
-_JUMP = 0.3
 # One time in two units correlates this well, even when rounded.
 _SAME_TIME = 0.9999
 
@@ -102,16 +99,6 @@ def measurements(table: Table, free: list[str], time: str, runs: list[Indices]) 
     rates = find_rates(table.numbers(time)[longest], {c: table.numbers(c)[longest] for c in free})
     table.leave_out(rates, "as rates of other columns", "To use one, give --state.")
     return [column for column in free if column not in rates]
-
-
-def switches(values: Array) -> bool:
-    """Whether a column jumps between levels, as no solution of a differential equation does."""
-    values = values[~np.isnan(values)]
-    jumps = np.abs(np.diff(values))
-    jumps = jumps[jumps > 0]
-    return 0 < len(jumps) <= _RARELY * len(values) and bool(
-        np.median(jumps) >= _JUMP * np.ptp(values)
-    )
 
 
 def _is_other_time(table: Table, column: str, time: str) -> bool:

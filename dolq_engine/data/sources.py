@@ -14,6 +14,7 @@ from python_calamine import CalamineError
 
 from dolq_engine.data.cells import is_text
 from dolq_engine.data.columns import type_columns
+from dolq_engine.data.compression import unpacked
 from dolq_engine.data.header import SAMPLE_ROWS, Grid, Header, find_header, is_summary
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import LIMITS, MIN_ROWS, check_limit, check_shape
@@ -64,6 +65,7 @@ def _from_file(path: Path, layout: Layout) -> Table:
         with path.open("rb") as file:
             raw = file.read(path.stat().st_size or LIMITS["bytes"] + 1)  # a pipe has no size
         check_limit(name, len(raw), "bytes")
+        raw = unpacked(raw, name)
         if raw.startswith(b"PAR1"):
             return _from_frame(_read_parquet(raw, name), name)
         if raw.startswith(_WORKBOOK_STARTS):

@@ -10,6 +10,7 @@ from dolq_engine.arrays import Array, Mask
 from dolq_engine.data.changes import ranges
 from dolq_engine.data.dataset import Change
 from dolq_engine.data.names import counted, listed, split_unit
+from dolq_engine.data.units import converted
 from dolq_engine.errors import InputError
 
 # The column that numbers the file which each row came from. No heading is empty.
@@ -20,15 +21,17 @@ SOURCE = ""
 class Table:
     """Each column of `frame` holds floats or labels, and its index holds line numbers.
 
-    Columns of `dates` and of `clocks` are in seconds. `flaws` says why a column cannot be read as
-    numbers, which matters only if it is used. `files` names the sources, `sources` their
-    experiments, and `decimal` is the mark of numbers that were read already.
+    Columns of `dates` and of `clocks` are in seconds, and `zoned` dates came with a time zone.
+    `flaws` says why a column cannot be read as numbers, which matters only if it is used.
+    `files` names the sources, `sources` their experiments, and `decimal` is the mark of numbers
+    that were read already.
     """
 
     name: str
     frame: Any
     units: dict[str, str] = field(default_factory=dict)
     dates: set[str] = field(default_factory=set)
+    zoned: set[str] = field(default_factory=set)
     clocks: set[str] = field(default_factory=set)
     flaws: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -46,6 +49,12 @@ class Table:
 
     def is_dated(self, column: str) -> bool:
         return column in self.dates or column in self.clocks
+
+    def kind(self, column: str) -> str:
+        """How a column tells time, for a message."""
+        if column in self.dates:
+            return f"dates {'with' if column in self.zoned else 'without'} a time zone"
+        return "clock times" if column in self.clocks else "plain numbers"
 
     def is_label(self, column: str) -> bool:
         return column not in self.flaws and not pd.api.types.is_float_dtype(self.frame[column])
@@ -65,6 +74,33 @@ class Table:
             )
         values: Array = self.frame[column].to_numpy()
         return values
+
+    def convert(self, column: str, unit: str, to: str, others: Array) -> None:
+        """Give a column the unit of the `others`, or else a flaw. A blank unit fits any."""
+        if not unit or to in ("", unit) or column in self.flaws or self.is_label(column):
+            return
+        try:
+            self.frame[column] = converted(self.numbers(column), unit, to, column, others)
+        except InputError as reason:
+            self.flaws[column] = (
+                f"Column {column!r} of {self.name} has different units from the other data: "
+                f"{reason}. Convert it to {to}, and head it so."
+            )
+            return
+        what = f"Converted {column} from {unit} to {to}"
+        self.notes.append(f"{what}.")
+        self.changes += [Change(what, file, "all") for file in self.files or (self.name,)]
+
+    def rename(self, column: str, heading: str) -> None:
+        if column == heading:
+            return
+        self.frame = self.frame.rename(columns={column: heading})
+        for texts in (self.units, self.flaws):
+            if column in texts:
+                texts[heading] = texts.pop(column)
+        for kind in (self.dates, self.zoned, self.clocks):
+            if column in kind:
+                kind ^= {column, heading}
 
     def record(self, what: str, rows: Mask) -> None:
         """List the rows that a change affects."""

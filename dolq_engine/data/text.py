@@ -2,16 +2,14 @@
 
 import csv
 import io
-import math
 import re
-import warnings
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from dolq_engine.data.cells import is_value
 from dolq_engine.data.header import COMMENT, SAMPLE_ROWS, Grid, Header, Row, find_header
@@ -19,8 +17,11 @@ from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_limit, check_shape
 from dolq_engine.errors import InputError
 
-# What Excel, Notepad and instruments write. Bytes are hardly ever valid Unicode by chance.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What Excel, Notepad and instruments write, unless a byte order mark says UTF-16.
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+# Before 3.1, pandas loses the last digit of a number unless it is told not to.
+_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 # A heading that was wrapped in its spreadsheet cell goes on over a line end, inside quotes.
 _LINE = re.compile(rb'(?:(?<![^,;\t\n])"[^"]{0,200}"(?=[,;\t\n])|[^\n])*+\n?')
 # In spaced text, a unit in brackets belongs to the word before it.
@@ -43,6 +44,7 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     check_shape(name, height, width)
     header = _aligned(header, data, name)
 
+    above = sum(line.count(b"\n") for line in head[: header.start])
     # The body starts with a line end, so that a comment on its first line is found too.
     content = b"".join([b"\n", memoryview(content)[sum(map(len, head[: header.start])) :]])
     comments = 0
@@ -55,36 +57,35 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     # Where rows are counted or cells are not marked off, NaN must not pass for a blank.
     blanks = [""] if delimiter == " " or layout.step else ["", "NaN", "nan", "NA", "#N/A"]
     try:
-        # A column of numbers and text comes in pieces of both types, and is typed later.
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                io.BytesIO(content),
-                sep=r"\s+" if delimiter == " " else delimiter,
-                names=range(width),
-                keep_default_na=False,
-                na_values=blanks,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                **options,
-            )
+        frame = pd.read_csv(
+            io.BytesIO(content),
+            sep=r"\s+" if delimiter == " " else delimiter,
+            names=range(width),
+            keep_default_na=False,
+            na_values=blanks,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,  # or a column of numbers and text comes in pieces, with a warning
+            **options,
+            **_EXACT,
+        )
     except pd.errors.ParserError as error:
-        reason = re.sub(r"(?<=line )\d+", lambda n: str(int(n[0]) + header.start - 1), str(error))
+        reason = re.sub(r"(?<=line )\d+", lambda n: str(int(n[0]) + above - 1), str(error))
         raise InputError(
             f"Cannot read {name}: {reason.split('error: ')[-1].strip()}. "
             "Give each row one cell for each column, and close every quote."
         ) from None
-    frame.index += header.start
+    frame.index += above
     if delimiter == " ":
         _check_full(frame[frame[0].notna()], header, name)
     return Grid(header, frame.iloc[1:], comments, "comma" if "decimal" in options else None)
 
 
 def _as_utf8(raw: bytes, name: str) -> bytes:
-    readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
-    decoded = max(readings, key=lambda reading: reading.multi_byte_usage, default=None)
-    if decoded is None or "\0" in str(decoded):
+    text = UnicodeDammit(raw, user_encodings=_ENCODINGS).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{name} is not a table. Give CSV, TSV or spaced text, xlsx or Parquet.")
-    content = str(decoded).encode()
+    content = text.encode()
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 

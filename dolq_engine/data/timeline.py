@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dolq_engine.arrays import Array, Indices
-from dolq_engine.data.dates import SECONDS, fitting_unit, moment, past_midnight
+from dolq_engine.data.dates import DAY, SECONDS, fitting_unit, moment, unwrapped
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.names import (
     distinct,
@@ -22,6 +22,7 @@ from dolq_engine.data.names import (
     words,
 )
 from dolq_engine.data.table import SOURCE, Table
+from dolq_engine.data.units import conversion
 from dolq_engine.errors import InputError
 
 _INDEX = re.compile(r"(?i)index|idx|row(names?|[_ ]?(id|no|number))?|level_\d|#")
@@ -50,14 +51,18 @@ def find_timeline(table: Table, layout: Layout, free: list[str]) -> Timeline:
         return _from_step(table, layout)
     used = [find(layout.time, table.columns)] if layout.time else _infer(table, free)
     column = used[0]
-    table.frame[column] = sum(map(table.numbers, used))
-    table.drop(np.isnan(table.numbers(column)), "without a time")
+    blank = np.isnan(sum(map(table.numbers, used)))
+    timed = set(table.frame[SOURCE][~blank])
+    if timed and (lost := set(table.frame[SOURCE]) - timed):
+        raise InputError(f"{table.files[min(lost)]} has no times in {column!r}. Head them alike.")
+    table.drop(blank, "without a time")
     if not table.is_dated(column) or table.frame.empty:
         spans = [word for word in words(column)[1:] if is_span(word)]
         return Timeline(column, table.unit(column) or "".join(spans[:1]), (column,))
-    if column in table.clocks:
-        by_file = table.frame.groupby(SOURCE)[column]
-        table.frame[column] = by_file.transform(lambda cells: past_midnight(cells.to_numpy()))
+    if used[-1] in table.clocks:
+        by_day = table.frame.groupby([SOURCE, *used[:-1]])[used[-1]]
+        table.frame[used[-1]] = by_day.transform(lambda cells: unwrapped(cells.to_numpy(), DAY))
+    table.frame[column] = sum(map(table.numbers, used))
     return Timeline(column, "s", tuple(used))
 
 
@@ -72,16 +77,25 @@ def count_time(
         return time
     seconds = table.frame[time.column]
     if time.column in table.dates:
-        origin = origin or moment(seconds.min())
+        origin = origin or moment(seconds.min(), time.column in table.zoned)
+        if bool(pd.Timestamp(origin).tz) != (time.column in table.zoned):
+            raise InputError(
+                f"{table.name} has {table.kind(time.column)}, unlike the run's data, which start "
+                f"at {origin}. Write them alike."
+            )
         start, since = pd.Timestamp(origin).timestamp(), origin.replace("T", " ")
     else:
         start = table.frame.groupby(SOURCE)[time.column].transform("min")
         origin, since = "", f"the first {time.column}"
     elapsed = (seconds - start).round(6).to_numpy()  # seconds since 1970 are no more exact
     unit = unit or fitting_unit(max(np.ptp(elapsed[rows]) for rows in runs))
-    if unit not in SECONDS:
-        raise InputError(f"Dates cannot be counted in {unit!r}. Choices: {listed(SECONDS)}.")
-    table.frame[time.column] = elapsed / SECONDS[unit]
+    try:
+        length = SECONDS.get(unit) or conversion(unit, "s")[0]
+    except InputError:
+        raise InputError(
+            f"Dates cannot be counted in {unit!r}. Choose a unit of time: {listed(SECONDS)}."
+        ) from None
+    table.frame[time.column] = elapsed / length
     table.notes.append(f"Time is in {unit} since {since}.")
     return replace(time, unit=unit, origin=origin)
 
@@ -116,10 +130,15 @@ def _infer(table: Table, free: list[str]) -> list[str]:
     named = [c for c in usable if is_time(c) and not table.is_dated(c)]
     if len(named) > 1:
         named = [c for c in named if _runs(table, c)] or named
-    hinted = [c for c in usable if hints_at_time(c) and not table.is_dated(c) and _runs(table, c)]
-    if not named and len(dates) == len(clocks) == 1:
-        # A full timestamp already holds the clock time.
-        return dates if (table.numbers(dates[0]) % SECONDS["d"] > 0).any() else dates + clocks
+    hinted = [c for c in usable if hints_at_time(c)]
+    hinted = hinted or [c for c in usable if is_span(table.unit(c).lower())]
+    hinted = [c for c in hinted if not table.is_dated(c) and _runs(table, c)]
+    # A record of one day has one date, which still places its clock times.
+    days = dates or [c for c in free if c in table.dates and c not in table.flaws]
+    if not named and len(days) == len(clocks) == 1:
+        if not (table.numbers(days[0]) % DAY > 0).any():
+            return days + clocks if dates or table.frame[days[0]].notna().all() else clocks
+        return dates or clocks  # a full timestamp already holds the clock time
     for candidates in (named, dates + clocks, hinted):
         if len(candidates) > 1 and not _agree(table, candidates):
             raise InputError(

@@ -3,10 +3,11 @@
 import datetime
 import io
 import zipfile
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from dolq_engine.data.header import SAMPLE_ROWS, Grid, find_header
 from dolq_engine.data.limits import MIN_ROWS, check_limit, check_shape
@@ -14,19 +15,27 @@ from dolq_engine.data.names import find, listed
 from dolq_engine.data.table import label
 from dolq_engine.errors import InputError
 
-# Excel counts days from here, so a clock that runs past 24 hours comes back as a date soon after.
-_DAY_ZERO = datetime.datetime(1899, 12, 31)
-_LONGEST_CLOCK = datetime.timedelta(days=59)
+# Excel counts days from 1900 or, on old Macs, from 1904. So a clock that runs past 24 hours comes
+# back as a date soon after one of these. The second allows for Excel's 29 February 1900.
+_DAYS_ZERO = {
+    datetime.datetime(1899, 12, 31): datetime.datetime(1899, 12, 31),
+    datetime.datetime(1900, 3, 1): datetime.datetime(1899, 12, 30),
+    datetime.datetime(1904, 1, 1): datetime.datetime(1904, 1, 1),
+}
+_LAST_CLOCK_YEAR = 1905
 _ADVICE = "Save the table as CSV or Parquet."
 
 
 def read_workbook(raw: bytes, name: str, sheet: str | None) -> Grid:
-    """The sheet that was asked for, else the one that holds a table."""
+    """The sheet that was asked for, else the visible one that holds a table."""
     if zipfile.is_zipfile(io.BytesIO(raw)):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist())
         check_limit(f"{name}, unpacked,", unpacked, "bytes", _ADVICE)
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    titles = book.sheet_names if sheet is None else [find(sheet, book.sheet_names, "sheet")]
+    shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    titles = (
+        (shown or book.sheet_names) if sheet is None else [find(sheet, book.sheet_names, "sheet")]
+    )
     grids = {
         title: _grid(book.get_sheet_by_name(title, load_merged_cells=False), name)
         for title in titles
@@ -48,14 +57,25 @@ def _grid(sheet: Any, name: str) -> list[list[str]]:
     last_row, last_column = sheet.end or (0, 0)
     check_shape(name, last_row, last_column + 1)
     check_limit(name, last_row * (last_column + 1), "cells to be read as text", _ADVICE)
-    return [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    columns = map(_with_durations, zip(*sheet.to_python(skip_empty_area=False), strict=True))
+    return [[_text(cell) for cell in row] for row in zip(*columns, strict=True)]
+
+
+def _with_durations(column: Sequence[Any]) -> Sequence[Any]:
+    """Where a column of clock times goes on in dates at the start of the calendar, it is one."""
+    if not any(isinstance(cell, datetime.time | datetime.timedelta) for cell in column):
+        return column
+    return [_duration(cell) if isinstance(cell, datetime.date) else cell for cell in column]
+
+
+def _duration(date: datetime.date) -> datetime.date | datetime.timedelta:
+    moment: datetime.datetime = pd.Timestamp(date).to_pydatetime()
+    zeros = [zero for since, zero in _DAYS_ZERO.items() if since <= moment]
+    return moment - zeros[-1] if zeros and moment.year <= _LAST_CLOCK_YEAR else date
 
 
 def _text(cell: object) -> str:
     """Cells become text, and are then read as any text is. Floats lose no digit by it."""
-    if isinstance(cell, datetime.date):
-        elapsed = pd.Timestamp(cell).to_pydatetime() - _DAY_ZERO
-        cell = elapsed if datetime.timedelta(0) <= elapsed < _LONGEST_CLOCK else cell
     if isinstance(cell, datetime.timedelta):
         minutes, seconds = divmod(round(cell.total_seconds(), 3), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"

@@ -1,7 +1,12 @@
 """However a table was saved, the same numbers come out, or a message that names the cause."""
 
+import bz2
 import datetime
+import gzip
+import lzma
 import random
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openpyxl
@@ -43,6 +48,8 @@ SAVINGS = {
     "title": 'A 5" dish, run 2\nOperator,Jane\nDate,2024-01-01\n\n' + PLAIN,
     "comments": "# one, two\n" + PLAIN.replace("\n1,", '\n# "bumped", a, b, c, d\n1,'),
     "numpy": "# t x y\n" + BODY.replace(",", " "),
+    "comment and trailing tabs": ("# " + PLAIN).replace(",", "\t").replace("\n", "\t\r\n"),
+    **{packer.__name__: packer.compress(PLAIN.encode()) for packer in (gzip, bz2, lzma)},
     "units row": "t,x,y\ns,mg/L,-\n" + BODY,
     "group row": "Setup,Values,\n" + PLAIN,
     "wrapped headings": '"Time\n(s)","x\n(°C)",y\n' + BODY,
@@ -130,6 +137,57 @@ def test_a_workbook_clock_runs_past_a_day(load, tmp_path):
     assert dataset.time.unit == "h"
 
 
+@pytest.mark.parametrize("epoch", ["WINDOWS_EPOCH", "MAC_EPOCH"])
+@pytest.mark.parametrize("hours", [12, 480])
+def test_a_workbook_clock_counts_from_either_calendar(load, tmp_path, epoch, hours):
+    book = openpyxl.Workbook()
+    book.epoch = getattr(openpyxl.utils.datetime, epoch)
+    book.active.append(["Time", "x"])
+    for n in (0, 1, 2, 4, 5):
+        book.active.append([n * hours / 24, 1.5**n])
+        book.active.cell(book.active.max_row, 1).number_format = "h:mm:ss"
+    book.save(tmp_path / "a.xlsx")
+    dataset = load(tmp_path / "a.xlsx", variables={"t": {"unit": "h"}})
+    assert dataset.columns()["t"].tolist() == [n * hours for n in (0, 1, 2, 4, 5)]
+
+
+def test_a_hidden_sheet_is_read_only_if_asked_for(load, tmp_path):
+    path = workbook(tmp_path / "a.xlsx", old=[list("txy"), *ROWS[1:]], new=[list("txy"), *ROWS])
+    book = openpyxl.load_workbook(path)
+    book["old"].sheet_state = "hidden"
+    book.save(path)
+    assert (numbers(load(path)), numbers(load(path, sheet="old"))) == (ROWS, ROWS[1:])
+
+
+@pytest.mark.parametrize(
+    ("headings", "names", "units"),
+    [
+        ("x-axis,1,2\nsecond,Volt,Volt", ("x1", "x2"), ("second", "Volt")),
+        ("Source,CH1,CH2\nSecond,Volt,Volt", ("CH1", "CH2"), ("Second", "Volt")),
+        (",Prey,Predator\nTime,density,density", ("Prey_density", "Predator_density"), ("", "")),
+        ("Gain,1,2\nt,x,y", ("x", "y"), ("", "")),
+    ],
+)
+def test_two_rows_of_headings(load, headings, names, units):
+    dataset = load(f"{headings}\n{BODY}")
+    assert (dataset.state_names, numbers(dataset)) == (names, ROWS)
+    assert (dataset.time.unit, dataset.states[0].unit) == units
+
+
+def test_lines_count_a_wrapped_heading(load):
+    assert load(SAVINGS["wrapped headings"]).experiments[0].lines[0] == 4
+
+
+def test_threads_read_alike_and_leave_the_warnings_alone(write):
+    paths = [write(saving, f"{n}.csv") for n, saving in enumerate(SAVINGS.values())]
+    read(paths[:1], Layout())
+    filters = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        datasets = list(pool.map(lambda path: read([path], Layout())[0], paths * 3))
+    assert all(numbers(dataset) == ROWS for dataset in datasets)
+    assert warnings.filters == filters
+
+
 def test_arrays_and_frames(load):
     times, states = np.array(ROWS)[:, 0], np.array(ROWS)[:, 1:]
     sources = [(times, states), (times, states.T), pd.DataFrame(states, index=times)]
@@ -172,6 +230,7 @@ def test_an_unclear_decimal_mark_is_asked_for(load):
         ("t,x\n" + "".join(f"{n},7\n" for n in range(6)), "as constant: x"),
         (b"\0\1\2", "not a table"),
         (b"PK\3\4 torn", "Cannot read"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-12], "Cannot read"),
         (b"PAR1 torn", "Cannot read"),
     ],
 )

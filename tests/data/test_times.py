@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from dolq_engine.data.layout import Layout
-from dolq_engine.data.reading import read_like
+from dolq_engine.data.reading import read, read_like
 from dolq_engine.errors import InputError
 
 
@@ -54,6 +54,39 @@ def test_durations(load):
     assert times(load(text)) == [0, 10, 20, 30, 40]
     stopwatch = load(table("time", [f"00:{n:02}.5" for n in range(0, 25, 5)]))
     assert (times(stopwatch), stopwatch.time.unit) == ([0, 5, 10, 15, 20], "s")
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit", "expected"),
+    [
+        ("50:00 55:00 57:30 1:00:00 1:02:30", "min", [0, 5, 7.5, 10, 12.5]),
+        ("50:00 55:00 57:30 00:00 02:30", "min", [0, 5, 7.5, 10, 12.5]),
+        ("59:50.5 59:55.5 00:00.5 00:05.5 00:10.5", "s", [0, 5, 10, 15, 20]),
+        ("0:00 10:00 20:00 30:00:00 40:00:00", "h", [0, 10, 20, 30, 40]),
+        ("10:30 10:30:30 10:31 10:31:30 10:32", "s", [0, 30, 60, 90, 120]),
+        ("00:00:00 12:00:00 23:15:00 1.00:45:00 2.00:00:00", "h", [0, 12, 23.25, 24.75, 48]),
+    ],
+)
+def test_clocks_change_their_form(load, cells, unit, expected):
+    dataset = load(table("Time", cells.split()))
+    assert (times(dataset), dataset.time.unit) == (expected, unit)
+
+
+def test_a_single_date_places_its_clock_times(write):
+    days = [
+        write(table("Date;Time", [f"2024-06-0{day};1{n}:00" for n in range(5)]), f"{day}.csv")
+        for day in (1, 2)
+    ]
+    [first] = read(days[:1], Layout())
+    assert times(read_like(days[1:], Layout(), first)) == [24, 25, 26, 27, 28]
+
+
+@pytest.mark.parametrize("form", ["%H:%M", "%Y-%m-%dT%H:%M+02:00"])
+def test_files_that_cannot_share_a_clock_are_refused(write, form):
+    moments = pd.date_range("2024-01-01", periods=5, freq="h")
+    files = [write(table("when", m), n) for n, m in (("a", moments), ("b", moments.strftime(form)))]
+    with pytest.raises(InputError, match="Write them alike"):
+        read(files, Layout())
 
 
 def test_an_unclear_order_of_day_and_month_is_asked_for(load):
