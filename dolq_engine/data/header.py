@@ -49,14 +49,16 @@ class Header:
 
 @dataclass(frozen=True)
 class Grid:
-    """The cells below a header, by line number, with the comment lines among them left blank.
+    """The cells below a header, by line number, with the lines of `comments` left blank.
 
-    `decimal` is the mark of any numbers that were read already.
+    `titles` are the lines skipped above the header, and `decimal` is the mark of any numbers that
+    were read already.
     """
 
     header: Header
     frame: Any
-    comments: int = 0
+    titles: Sequence[int]
+    comments: Sequence[int] = ()
     decimal: str | None = None
 
 

@@ -13,8 +13,10 @@ import pandas as pd
 from python_calamine import CalamineError
 
 from dolq_engine.data.cells import is_text
+from dolq_engine.data.changes import ranges
 from dolq_engine.data.columns import type_columns
 from dolq_engine.data.compression import unpacked
+from dolq_engine.data.dataset import Change
 from dolq_engine.data.header import SAMPLE_ROWS, Grid, Header, find_header, is_summary
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import LIMITS, MIN_ROWS, check_limit, check_shape
@@ -91,14 +93,15 @@ def _read_parquet(raw: bytes, name: str) -> Any:
 
 def _from_grid(name: str, grid: Grid, layout: Layout) -> Table:
     header, frame = grid.header, grid.frame.dropna(how="all")
-    notes = []
+    notes, changes = [], []
     if layout.step and len(frame) and frame.index[-1] - frame.index[0] >= len(frame):
         if frame.shape[1] == 1 and not grid.comments:  # how a lone column shows a missing value
             frame = grid.frame.loc[frame.index[0] : frame.index[-1]]
         else:
             notes.append("Counted no step for a blank line. Write NA for a missed measurement.")
-    if skipped := len(header.skipped) + grid.comments:
-        notes.append(f"Skipped {counted(skipped, 'line')} of titles or comments.")
+    if skipped := [*grid.titles, *grid.comments]:
+        notes.append(f"Skipped {counted(len(skipped), 'line')} of titles or comments.")
+        changes.append(Change("Skipped, as titles or comments", name, ranges(np.array(skipped))))
     if _lies_on_its_side(header, frame):
         notes.append("Read each row as a variable, and the first row as time.")
         rows = [list(row) for row in zip(*_texts(frame), strict=True)]
@@ -107,8 +110,8 @@ def _from_grid(name: str, grid: Grid, layout: Layout) -> Table:
         frame = pd.DataFrame(rows[header.start :], dtype="string").replace("", None)
         frame.index += header.start + 1  # the columns of the file stand in for its lines
     frame.columns = header.headings(frame.shape[1])
-    table = Table(name, frame, dict(zip(frame, header.units, strict=False)), notes=notes)
-    table.decimal = grid.decimal
+    units = dict(zip(frame, header.units, strict=False))
+    table = Table(name, frame, units, notes=notes, changes=changes, decimal=grid.decimal)
     table.drop(_footer(header, frame), "of totals or remarks below the data")
     if header.numeric and header.names:
         first = table.frame.iloc[:, header.numeric[0]]

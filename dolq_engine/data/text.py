@@ -4,21 +4,19 @@ import csv
 import io
 import re
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from dolq_engine.data.cells import is_value
+from dolq_engine.data.decoding import decoded
 from dolq_engine.data.header import COMMENT, SAMPLE_ROWS, Grid, Header, Row, find_header
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_limit, check_shape
 from dolq_engine.errors import InputError
 
-# What Excel, Notepad and instruments write, unless a byte order mark says UTF-16.
-_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 # Before 3.1, pandas loses the last digit of a number unless it is told not to.
 _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -44,12 +42,11 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     check_shape(name, height, width)
     header = _aligned(header, data, name)
 
-    above = sum(line.count(b"\n") for line in head[: header.start])
+    ends = [0, *accumulate(line.count(b"\n") for line in head[: header.start])]
+    above, titles = ends[-1], [ends[row] + 1 for row in header.skipped]
     # The body starts with a line end, so that a comment on its first line is found too.
     content = b"".join([b"\n", memoryview(content)[sum(map(len, head[: header.start])) :]])
-    comments = 0
-    if any(mark in content for mark in b"#%/`"):
-        content, comments = _COMMENT_LINE.subn(b"\n", content)
+    content, comments = _without_comments(content, above)
     options = _number_options(content, delimiter, layout)
     if "dtype" in options:
         advice = "Write the numbers with one decimal mark and nothing between thousands."
@@ -78,11 +75,20 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     frame.index += above
     if delimiter == " ":
         _check_full(frame[frame[0].notna()], header, name)
-    return Grid(header, frame.iloc[1:], comments, "comma" if "decimal" in options else None)
+    return Grid(header, frame.iloc[1:], titles, comments, "comma" if "decimal" in options else None)
+
+
+def _without_comments(body: bytes, above: int) -> tuple[bytes, list[int]]:
+    """The body with its comment lines left blank, and their numbers."""
+    if not any(mark in body for mark in b"#%/`"):
+        return body, []
+    parts = _COMMENT_LINE.split(body)
+    steps = (part.count(b"\n") + 1 for part in parts[:-1])
+    return b"\n".join(parts), [above + step for step in accumulate(steps)]
 
 
 def _as_utf8(raw: bytes, name: str) -> bytes:
-    text = UnicodeDammit(raw, user_encodings=_ENCODINGS).unicode_markup or ""
+    text = decoded(raw)
     if "\0" in text:
         raise InputError(f"{name} is not a table. Give CSV, TSV or spaced text, xlsx or Parquet.")
     content = text.encode()

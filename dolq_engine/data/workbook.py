@@ -50,7 +50,8 @@ def read_workbook(raw: bytes, name: str, sheet: str | None) -> Grid:
         raise InputError(f"{name} has tables on the sheets {listed(tables)}. Choose with --sheet.")
     title = (tables or titles)[0]
     frame = pd.DataFrame(grids[title], index=range(1, len(grids[title]) + 1), dtype="string")
-    return Grid(headers[title], frame.iloc[headers[title].start :].replace("", None))
+    header = headers[title]
+    return Grid(header, frame.iloc[header.start :].replace("", None), frame.index[header.skipped])
 
 
 def _grid(sheet: Any, name: str) -> list[list[str]]:

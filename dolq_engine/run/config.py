@@ -5,13 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
+from dolq_engine.data.decoding import decoded
 from dolq_engine.errors import InputError
 from dolq_engine.run.settings import merge
 
 DEFAULT_CONFIG = Path("dolq.toml")
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Notepad and PowerShell write
 PATH_SETTINGS = ("data", "test", "plugin", "out")
 
 
@@ -43,7 +41,7 @@ def read_equations(path: Path) -> list[str]:
 
 def _text(path: Path, kind: str) -> str:
     try:
-        return str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best())
+        return decoded(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from None
 

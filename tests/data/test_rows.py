@@ -44,6 +44,12 @@ def test_changes_name_their_file_and_every_line(write):
     ]
 
 
+def test_titles_and_rows_that_were_commented_out_are_listed(load):
+    rows = [f"{'#' * (t in (0, 4, 5))}{t},{t * t}\n" for t in range(10)]
+    [change] = load('Growth\n\nt,"x\n(g)"\n' + "".join(rows)).changes
+    assert change.lines == "1, 5, 9-10"
+
+
 def test_an_interpolated_input_keeps_its_step(load):
     dataset = load("t,x,u\n0,1,0\n1,2,\n2,3,2\n2,,8\n3,2,\n4,5,4\n", input=["u"], interpolate=True)
     assert dataset.columns()["u"].tolist() == [0, 1, 2, 8, 6, 4]
