@@ -1,64 +1,22 @@
-"""The `dolq-engine` command."""
+"""The `dolq-engine` process. It imports little, so that it answers for Ctrl-C from the start."""
 
 import gc
 import os
 import signal
 import sys
-from typing import Annotated
+from contextlib import suppress
 
-import typer
-
-from dolq_engine.cli import plugins, results, running
-from dolq_engine.cli.bench import bench
 from dolq_engine.cli.streams import sturdy
 from dolq_engine.errors import OUT_OF_MEMORY, DolqError, InputError
 from dolq_engine.run import interrupts
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
-)
-for command in (
-    running.run,
-    running.fit,
-    results.show,
-    results.simulate,
-    results.export,
-    running.resume,
-    running.replay,
-    bench,
-):
-    app.command()(command)
-app.add_typer(plugins.app, name="plugins")
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print("dolq-engine", version("dolq-engine"))
-        raise typer.Exit
-
-
-@app.callback()
-def _about(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Find the differential equations behind measured time series, and how far to trust them.
-
-    Start with `dolq-engine run`, then `dolq-engine run your-data.csv`.
-    """
 
 
 def invoke(arguments: list[str]) -> int:
     """Run a command. The exit code is 0 with a result, 2 for bad input or usage, else 1."""
     try:
         with interrupts.handled():
+            from dolq_engine.cli.app import app
+
             app(arguments, prog_name="dolq-engine", obj=arguments)
     except (DolqError, OSError, MemoryError) as error:
         from dolq_engine.cli.output import complain
@@ -75,9 +33,12 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting the others takes time
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: keep the best so far
-    sys.stdout, sys.stderr = sturdy(sys.stdout), sturdy(sys.stderr)
-    code = invoke(sys.argv[1:])
+    code = 1
+    with suppress(KeyboardInterrupt):  # one that comes just before or after the command
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # keep the best so far
+        sys.unraisablehook = interrupts.resend
+        sys.stdout, sys.stderr = sturdy(sys.stdout), sturdy(sys.stderr)
+        code = invoke(sys.argv[1:])
     for number in (signal.SIGINT, signal.SIGTERM):  # only the exit is left to interrupt
         signal.signal(number, signal.SIG_IGN)
     gc.freeze()  # else the exit sweeps all that SymPy and SciPy made: a sixth of a small run

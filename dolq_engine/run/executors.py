@@ -3,11 +3,13 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from multiprocessing import resource_tracker
 
 import loky
 
@@ -44,8 +46,17 @@ def _processes(jobs: int) -> Iterator[Executor]:
                 jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD | SAFE_PATH
             )
             stack.callback(pool.shutdown, kill_workers=True)
-            pool.submit(int)  # starts every process now
+            with ThreadPoolExecutor(1) as apart:  # where Ctrl-C cannot cut a start short
+                apart.submit(_start, pool).result()
         yield pool
+
+
+def _start(pool: Executor) -> None:
+    """Start every process, deaf to the Ctrl-C that a terminal sends to them all."""
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()  # first, since it unblocks the signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    pool.submit(int)
 
 
 @contextmanager

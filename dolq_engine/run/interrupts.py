@@ -1,17 +1,17 @@
 """Ctrl-C stops the work at once, but never the keeping of its result."""
 
 import signal
+import sys
 import threading
+from _thread import interrupt_main
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 
-@dataclass
 class _Handler:
-    held: bool = False
-    received: bool = False
+    held = False
+    received = False
 
     def __call__(self, *_: object) -> None:
         self.received = True
@@ -67,3 +67,11 @@ def optional(work: Callable[[], None]) -> None:
     except Exception:
         if not handler.received:
             raise
+
+
+def resend(lost: "sys.UnraisableHookArgs") -> None:
+    """A `sys.unraisablehook`. Python would print and drop a Ctrl-C that lands in a finalizer."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)

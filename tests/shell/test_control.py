@@ -70,6 +70,42 @@ def test_ctrl_c_that_c_code_turns_into_an_error_is_still_a_stop(cli, before):
     assert (outcome.code, outcome.err.splitlines()[-1]) == (1, "Stopped.")
 
 
+def run_with(startup, flags=""):
+    """The command as a process, in which each Python first runs `startup`."""
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(f"import signal, sys, time\n{startup}")
+    command = [sys.executable, "-m", "dolq_engine", *f"{QUICK} {flags}".split()]
+    variables = os.environ | {"PYTHONPATH": str(Path("site").resolve())}
+    return subprocess.run(command, env=variables, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("module", ["typer", "numpy", "dolq_plugins.library"])
+@pytest.mark.parametrize("place", ["__init__", "__del__"])
+def test_ctrl_c_during_start_up_is_a_stop(module, place):
+    done = run_with(f"""
+class Press:
+    def {place}(self):
+        signal.raise_signal(signal.SIGINT)
+
+class Finder:
+    def find_spec(name, *_):
+        if name == {module!r}:
+            Press()
+            for _ in range(3000):
+                time.sleep(0.01)
+
+sys.meta_path.insert(0, Finder)
+""")
+    assert (done.returncode, done.stderr.strip()) == (1, "Stopped.")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no signal masks")
+def test_a_starting_worker_leaves_ctrl_c_to_its_parent():
+    startup = "if '--process-name' in sys.argv: signal.raise_signal(signal.SIGINT)"
+    done = run_with(startup, "--repeats 2 --jobs 1")
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+
+
 def test_show_writes_the_summary_that_ctrl_c_cancelled(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(f"{REPORT}_summary", lambda results: ctrl_c())
@@ -159,7 +195,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 def solve(number):
     source = {{"example": "glider"}} if number % 2 else {{"data": "decay.csv"}}
-    return str(dolq_engine.discover(**source, **{APART}, order=1, iterations=1).equations)
+    brief = {{"few": {{"terms": "x"}}, "order": 1, "iterations": 1}}
+    return str(dolq_engine.discover(**source, **{APART}, **brief).equations)
 
 print(len(set(ThreadPoolExecutor(4).map(solve, range(4)))))
 """
