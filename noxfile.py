@@ -31,6 +31,13 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", *session.posargs)
 
 
+@nox.session(venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """The same tests, with each dependency at its lower bound."""
+    session.install("--resolution", "lowest-direct", "-e", ".[test]")
+    session.run("pytest", *session.posargs)
+
+
 @nox.session
 def ollama(session: nox.Session) -> None:
     """Whole runs against a real Ollama, which is installed with micromamba and started here."""

@@ -282,7 +282,6 @@ def socks(server):
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
 def test_an_institutions_socks_proxy(scheme, institution, socks, server, turn, monkeypatch):
     """Institutions set SOCKS proxies."""
-    pytest.importorskip("socksio")
     monkeypatch.setenv("ALL_PROXY", f"{scheme}://{socks.place}")
     turn(OpenAI(model="tiny"))
     assert socks.ports == [server.server_port] * 2
