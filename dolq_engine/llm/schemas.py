@@ -1,14 +1,10 @@
 """JSON schemas that every server takes."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 Schema = dict[str, Any]
 
-# Ollama crashes on `(?:`, on escapes such as `\d` and `\-`, and on long length limits.
-_UNSAFE_PATTERN = re.compile(r"\(\?|\\[^*()^.+]|^[^^]|[^$]$")
-_LONGEST_LIMIT = 2000
 _NAMED_PARTS = ("properties", "$defs")
 
 
@@ -35,9 +31,3 @@ def without(schema: Any, unwanted: Callable[[str, Any], bool]) -> Any:
         for keyword, value in schema.items()
         if not unwanted(keyword, value)
     }
-
-
-def crashes_ollama(keyword: str, value: Any) -> bool:
-    if keyword == "pattern":
-        return bool(_UNSAFE_PATTERN.search(value))
-    return keyword in ("minLength", "maxLength", "minItems", "maxItems") and value > _LONGEST_LIMIT

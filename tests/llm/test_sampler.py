@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dolq_plugins.ollama import crashes_ollama
 from dolq_plugins.sampler.features import behaviour, leftovers
 from dolq_plugins.sampler.proposer import Sampler
 from dolq_plugins.sampler.schemas import BLOCKS
 from rstr.xeger import Xeger
 
 from dolq_engine.api import Candidate, Experiment, Feedback, Finding, Scored
-from dolq_engine.llm.schemas import crashes_ollama
 from dolq_engine.testing.scripted import Scripted
 
 
