@@ -4,23 +4,30 @@ from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.errors import DolqError, InputError, LLMError, ParseError
 from dolq_engine.hookspecs import hookimpl
+from dolq_engine.inference.rates import RateProblem
 from dolq_engine.llm.http import Response, fetch, origin, probe
 from dolq_engine.llm.prompts import render
 from dolq_engine.llm.schemas import object_of, without
 from dolq_engine.llm.text import dig, plain
+from dolq_engine.model.constants import Constant
 from dolq_engine.model.functions import FUNCTIONS, symbol
-from dolq_engine.model.parsing import parse_equation
+from dolq_engine.model.model import Model
+from dolq_engine.model.reading import parse_equation
 from dolq_engine.model.shapes import Shape
-from dolq_engine.model.systems import Candidate
-from dolq_engine.model.terms import Constant, Term
+from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientError
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
-from dolq_engine.plugin.roles.feedback import Feedback, Finding, Scored, Vote
-from dolq_engine.plugin.roles.integrator import Hops, Integrator
-from dolq_engine.plugin.roles.optimizer import Optimizer, Problem
+from dolq_engine.plugin.roles.feedback import Feedback, Finding, Insight, Objection, Scored, Vote
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.method import Method
+from dolq_engine.plugin.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.problems import Objective, Problem, Step
 from dolq_engine.plugin.roles.proposer import Proposer
+from dolq_engine.simulation.hops import Hops
+
+Candidate = Model  # a model under trial
 
 __all__ = [
     "FUNCTIONS",
@@ -38,19 +45,26 @@ __all__ = [
     "Finding",
     "Hops",
     "InputError",
+    "Insight",
     "Integrator",
     "LLMError",
+    "Method",
+    "Model",
     "Notice",
+    "Objection",
+    "Objective",
     "Optimizer",
     "ParseError",
     "Problem",
     "Proposer",
+    "RateProblem",
     "Reply",
     "Request",
     "Response",
     "RoundFinished",
     "Scored",
     "Shape",
+    "Step",
     "Term",
     "TransientError",
     "Variable",

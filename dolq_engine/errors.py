@@ -25,6 +25,10 @@ class NoModel(DolqError):
     """No candidate could be integrated over the data."""
 
 
+class OutOfTime(DolqError):
+    """The time limit has passed."""
+
+
 class LLMError(DolqError):
     """The LLM cannot be reached or used."""
 

@@ -1,4 +1,4 @@
-"""The hooks. Five are catalogues of components, two supply settings, and one observes a run."""
+"""The hooks. Six are catalogues of components, two supply settings, and one observes a run."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from dolq_engine.plugin.roles.backend import Backend
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.events import Event
 from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.method import Method
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.proposer import Proposer
 
@@ -45,6 +46,12 @@ def dolq_llm_backends() -> Mapping[str, type[Backend]]:
 @hookspec
 def dolq_integrators() -> Mapping[str, type[Integrator]]:
     """ODE integrators, by the name that `--integrator` takes."""
+    raise NotImplementedError
+
+
+@hookspec
+def dolq_methods() -> Mapping[str, type[Method]]:
+    """Other ways to choose among proposals, by the name that the setting `method` takes."""
     raise NotImplementedError
 
 

@@ -9,7 +9,7 @@ from dolq_engine.discovery.search import search
 from dolq_engine.examples.systems import System
 from dolq_engine.llm.client import LLM
 from dolq_engine.llm.settings import LLMSettings
-from dolq_engine.model.answer import Answer
+from dolq_engine.results.answer import Answer
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
 from dolq_engine.run.team import assemble, complete

@@ -7,7 +7,7 @@ import numpy as np
 
 from dolq_engine.examples.solving import solve
 from dolq_engine.examples.systems import System
-from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.reading import parse_system
 
 NOISE = 0.01
 # Proportional noise alone would make a value near zero infinitely informative.

@@ -10,12 +10,12 @@ import sympy
 from dolq_engine.arrays import Array
 from dolq_engine.examples.systems import state_names
 from dolq_engine.model.functions import symbol
+from dolq_engine.model.model import Model
 from dolq_engine.model.shapes import SLOTS, Shape
-from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
 
 
-def rates(candidate: Candidate, points: Array) -> Array:
+def rates(candidate: Model, points: Array) -> Array:
     """A row for each state's rate, at `points` that have a row for time and for each state."""
     result = np.empty_like(points[1:])
     named = dict(zip(("t", *candidate.states), points, strict=True))

@@ -9,7 +9,7 @@ from dolq_engine.bench.equations import rates
 from dolq_engine.bench.matching import box_around, terms_match
 from dolq_engine.examples.solving import solve
 from dolq_engine.examples.systems import System, read
-from dolq_engine.model.answer import Part
+from dolq_engine.results.answer import Part
 
 MIN_R2 = 0.9  # ODEBench's threshold
 MAX_NMSE = 1e-3  # the DoLQ paper's threshold

@@ -12,7 +12,7 @@ from dolq_engine.bench.trials import Condition, Trial
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import LLMError, ParseError
 from dolq_engine.examples.systems import read
-from dolq_engine.model.answer import Estimate, Part, Verdict
+from dolq_engine.results.answer import Estimate, Part, Verdict
 
 T = TypeVar("T")
 

@@ -12,13 +12,13 @@ from dolq_engine.bench.trials import Trial
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.discovery.comparison import compare
 from dolq_engine.examples.systems import read
-from dolq_engine.model.answer import Answer, TermReport
 from dolq_engine.model.language import parse_expression
+from dolq_engine.model.model import Model
 from dolq_engine.model.shapes import SLOTS, Shape
-from dolq_engine.model.systems import Candidate
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.context import Context
+from dolq_engine.results.answer import Answer, TermReport
 from dolq_engine.run import engine
 from dolq_engine.run.settings import Settings
 from dolq_engine.run.team import assemble
@@ -54,7 +54,7 @@ def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outc
     return outcome.model_copy(update=news)
 
 
-def _truth(trial: Trial, data: Dataset) -> Candidate:
+def _truth(trial: Trial, data: Dataset) -> Model:
     """The true system in the data's names and units."""
     names = dict(zip(trial.system.states, data.state_names, strict=True))
     truth = read(trial.units.equations(trial.system.rhs))
@@ -62,7 +62,7 @@ def _truth(trial: Trial, data: Dataset) -> Candidate:
     return read(substitute(rhs, names), data.state_names)
 
 
-def _checked(answer: Answer, truth: Candidate, trial: Trial, data: Dataset) -> Iterator[Checked]:
+def _checked(answer: Answer, truth: Model, trial: Trial, data: Dataset) -> Iterator[Checked]:
     """The answer may be written unlike the truth, so its own terms are fitted to the true rates."""
     points = trial.units.points(box(trial.system))
     named = dict(zip(data.variables, points, strict=True))

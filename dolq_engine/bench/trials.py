@@ -13,8 +13,8 @@ from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import unknown
 from dolq_engine.examples.observing import as_dataset, observe
 from dolq_engine.examples.systems import System, load_suite
-from dolq_engine.model.answer import Part
 from dolq_engine.plugin.validation import validate
+from dolq_engine.results.answer import Part
 
 # Seconds as milliseconds, time in calendar years, and states in any unit up to 10,000 times off.
 STRETCH, SHIFT, DECADES = 1e3, 1900.0, 4

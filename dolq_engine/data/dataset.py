@@ -1,6 +1,7 @@
 """Measurements as the engine sees them, whatever file they came from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +56,10 @@ class Experiment:
         if not len(self.lines):
             object.__setattr__(self, "lines", np.arange(1, len(self.times) + 1))
 
+    def part(self, rows: Array | slice) -> "Experiment":
+        columns = (self.times, self.states, self.inputs, self.doses, self.lines)
+        return Experiment(self.name, *(column[rows] for column in columns))
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -100,3 +105,16 @@ class Dataset:
             [np.column_stack([e.times, e.states, e.inputs]) for e in self.experiments]
         )
         return dict(zip(self.variables, table.T, strict=True))
+
+    def arranged(self, states: Sequence[str]) -> "Dataset":
+        """With exactly these states, in this order; those that it lacks are unmeasured."""
+        if tuple(states) == self.state_names:
+            return self
+        known = {variable.name: variable for variable in self.states}
+        columns = [self.state_names.index(name) if name in known else -1 for name in states]
+        experiments = (
+            replace(e, states=np.column_stack([e.states, e.times * np.nan])[:, columns])
+            for e in self.experiments
+        )
+        variables = tuple(known.get(name, Variable(name)) for name in states)
+        return replace(self, states=variables, experiments=tuple(experiments))

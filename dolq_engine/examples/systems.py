@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Variable
 from dolq_engine.errors import unknown
-from dolq_engine.model.parsing import parse_system
-from dolq_engine.model.systems import Candidate
+from dolq_engine.model.model import Model
+from dolq_engine.model.reading import parse_system
 from dolq_engine.model.terms import Constant, Term
 
 SUITES = ("paper", "odebench", "fields-tune", "fields-report", "stress")
@@ -62,7 +62,7 @@ def state_names(count: int) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def read(rhs: tuple[str, ...], states: tuple[str, ...] = ()) -> Candidate:
+def read(rhs: tuple[str, ...], states: tuple[str, ...] = ()) -> Model:
     """The system with like terms added up, and every constant free to be fitted again."""
     states = states or state_names(len(rhs))
     merged: dict[object, Term] = {}
@@ -70,7 +70,7 @@ def read(rhs: tuple[str, ...], states: tuple[str, ...] = ()) -> Candidate:
         key = (term.id, term.inner)
         total = term.coefficient + (merged[key].coefficient if key in merged else 0)
         merged[key] = replace(term, constants=tuple(map(Constant, (total, *term.inner))))
-    return Candidate.of(states, merged.values())
+    return Model.of(states, merged.values())
 
 
 def load_suite(name: str) -> list[System]:

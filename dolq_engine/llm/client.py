@@ -41,6 +41,10 @@ class LLM:
         self._emit = emit
         self._rooms = {id(b): Room(b) for b in self._backends.values()}
 
+    @property
+    def tokens(self) -> int:
+        return self.usage.tokens
+
     def check(self) -> None:
         """Make sure of the servers and models, unless the record may answer in their place."""
         if not self._record.replaying:

@@ -1,1 +1,1 @@
-"""Terms, equations and systems: what they are, and how they are read and written."""
+"""The model, apart from any data: what it is made of, and how it is read and written."""

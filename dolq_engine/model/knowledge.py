@@ -8,8 +8,10 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from dolq_engine.errors import InputError, unknown
-from dolq_engine.model.parsing import parse_equation, parse_terms
-from dolq_engine.model.terms import Constant, Term
+from dolq_engine.model.constants import Constant
+from dolq_engine.model.parsing import parse_terms
+from dolq_engine.model.reading import parse_equation
+from dolq_engine.model.terms import Term
 
 Range = Literal["+", "-"] | tuple[float, float]
 Listed = tuple[str, ...] | dict[str, tuple[str, ...]]
@@ -46,14 +48,20 @@ class Knowledge(BaseModel):
         return ""
 
     def bound(self, term: Term, variables: Collection[str]) -> Term:
-        """The term with the known values and ranges written into its constants."""
-        if not self.constants and term.state not in self.coefficients:
-            return term
-        constants = [self._named(constant) for constant in term.constants]
+        """The term with the known range of its coefficient."""
+        coefficient = term.constants[0]
         for text, limits in self.coefficients.get(term.state, {}).items():
             if any(term.shape == other.shape for other in parse_terms(text, "", variables)):
-                constants[0] = _within(constants[0], *_ends(limits), f"{text} in {term.state}'")
-        return replace(term, constants=tuple(constants))
+                coefficient = within(coefficient, *_ends(limits), f"{text} in {term.state}'")
+        return replace(term, constants=(coefficient, *term.constants[1:]))
+
+    def constant(self, constant: Constant) -> Constant:
+        """A named constant with its known value or range, and whether it varies."""
+        known = self.constants.get(constant.name)
+        constant = replace(constant, varies=constant.name in self.separate)
+        if isinstance(known, float):
+            return replace(constant, value=known, fixed=True, varies=False)
+        return constant if known is None else within(constant, *_ends(known), constant.name)
 
     def sums(self, states: Collection[str]) -> list[dict[str, float]]:
         """Each conserved sum, as the weight of each state in it."""
@@ -91,15 +99,6 @@ class Knowledge(BaseModel):
                     if name := term.constants[0].name:
                         raise unknown(f"variable in the term {text!r}:", name, variables)
 
-    def _named(self, constant: Constant) -> Constant:
-        known = self.constants.get(constant.name)
-        if known is None:
-            return constant
-        if isinstance(known, float):
-            return replace(constant, value=known * constant.factor, fixed=True)
-        low, high = sorted(end * constant.factor for end in _ends(known))
-        return _within(constant, low, high, constant.name)
-
 
 def _listed(table: Listed, state: str) -> tuple[str, ...]:
     return table.get(state, ()) if isinstance(table, dict) else table
@@ -113,7 +112,7 @@ def _ends(limits: Range) -> tuple[float, float]:
     return limits
 
 
-def _within(constant: Constant, low: float, high: float, what: str) -> Constant:
+def within(constant: Constant, low: float, high: float, what: str) -> Constant:
     low, high = max(low, constant.low), min(high, constant.high)
     if low >= high or (constant.fixed and not low <= constant.value <= high):
         raise InputError(f"[knowledge] contradicts itself about the size of {what}.")

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Collection
 
 import sympy
+from sympy.core.function import AppliedUndef
 
 from dolq_engine.errors import ParseError
 from dolq_engine.model.functions import FUNCTIONS, apply, numeric, symbol
@@ -37,12 +38,16 @@ _CHAINED: dict[type[ast.operator], Callable[..., sympy.Expr]] = {
 
 
 def parse_expression(
-    text: str, variables: Collection[str], decimals: dict[str, float] | None = None
+    text: str,
+    variables: Collection[str],
+    decimals: dict[str, float] | None = None,
+    delays: bool = False,
 ) -> sympy.Expr:
     """Read a formula. Names that are not `variables` become symbols too: they are constants.
 
     With `decimals`, each decimal number is stored there and a symbol takes its place, which keeps
-    SymPy from rounding it or moving it out of a function.
+    SymPy from rounding it or moving it out of a function. With `delays`, a variable may be taken at
+    another time, as in `u(t - 3)`, which is an undefined function to SymPy.
     """
     try:
         if len(text) > MAX_LENGTH:
@@ -51,12 +56,19 @@ def parse_expression(
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(re.sub(r"\blambda\b", "lambda_", source), mode="eval")
         expression = _read(tree.body, variables, decimals, 0)
-        numeric(expression)
+        if not delays and expression.has(AppliedUndef):
+            raise ParseError("a variable can be delayed only in a whole model")
+        numeric(undelayed(expression))
     except ParseError as error:
         raise ParseError(f"Cannot read {text[:80]!r}: {error}.") from None
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         raise ParseError(f"Cannot read {text[:80]!r}: it is not a formula.") from None
     return expression
+
+
+def undelayed(expression: sympy.Expr) -> sympy.Expr:
+    """`expression` with each delayed variable at its present value."""
+    return expression.xreplace({c: symbol(c.name) for c in expression.atoms(AppliedUndef)})
 
 
 def _read(
@@ -120,6 +132,9 @@ def _function_name(node: ast.expr) -> str:
 def _call(name: str, arguments: list[sympy.Expr], variables: Collection[str]) -> sympy.Expr:
     if name in variables and arguments == [symbol("t")]:
         return symbol(name)
+    if name in variables and len(arguments) == 1 and not arguments[0].has(AppliedUndef):
+        numeric(arguments[0])
+        return sympy.Function(name, real=True)(*arguments)
     if name in ("pow", "power") and len(arguments) == 2:
         return _power(*arguments)
     function = FUNCTIONS.get(name.lower())
@@ -133,7 +148,7 @@ def _call(name: str, arguments: list[sympy.Expr], variables: Collection[str]) ->
         return function(_inexact(arguments[0], MAX_EXPONENT))
     if function in (sympy.sinh, sympy.cosh, sympy.tanh) and not arguments[0].is_real:
         degrees = [abs(p.exp) for p in arguments[0].atoms(sympy.Pow) if p.exp.is_Integer]
-        if _parts(arguments[0]) + math.prod(degrees) > MAX_DOUBTFUL_PARTS:
+        if size(arguments[0]) + math.prod(degrees) > MAX_DOUBTFUL_PARTS:
             raise ParseError(f"the argument of {name} is too involved")
     return apply(function, *arguments)
 
@@ -155,7 +170,7 @@ def _bounded(expression: sympy.Expr) -> sympy.Expr:
     """Keep numbers to machine size and terms to human size, so that no later step is slow."""
     if expression.is_Add and len(expression.args) > MAX_TERMS:
         raise ParseError(f"it has over {MAX_TERMS} terms")
-    if not expression.is_Add and _parts(expression) > MAX_PARTS:
+    if not expression.is_Add and size(expression) > MAX_PARTS:
         raise ParseError("a term is too long")
     exponents = [power.exp for power in expression.atoms(sympy.Pow)]
     if any(e.is_Number and abs(e) > MAX_EXPONENT for e in exponents):
@@ -173,5 +188,6 @@ def _inexact(expression: sympy.Expr, limit: int) -> sympy.Expr:
     return expression.xreplace({n: sympy.Float(n) for n in large})
 
 
-def _parts(expression: sympy.Expr) -> int:
-    return 1 + sum(map(_parts, expression.args))
+def size(expression: sympy.Expr) -> int:
+    """How many names, numbers and operations it has."""
+    return 1 + sum(map(size, expression.args))

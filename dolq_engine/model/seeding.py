@@ -21,7 +21,7 @@ def draw_constants(shape: Shape, points: Mapping[str, Array], uniform: Array) ->
     """One set of inner constants for each row of `uniform`, whose entries lie in [0, 1)."""
     drawn = [
         _Seeder(factor, points, np.asarray(own)).draw()
-        for factor, own in shape.deal(list(uniform.T))
+        for factor, own in shape.split(list(uniform.T))
         if factor.size
     ]
     return np.hstack(drawn) if drawn else uniform
@@ -59,6 +59,10 @@ class _Seeder:
             self.visit(part.base, not (part.exp.is_Integer and part.exp > 0))
         elif part.func == sympy.exp or part.func in _ODD_OR_EVEN:
             self.swing(part.args[0], signed=part.func == sympy.exp)
+        elif part.func in (sympy.Min, sympy.Max):
+            self.balance(part.args[0] - sympy.Add(*part.args[1:]), positive=False)
+            for argument in part.args:
+                self.visit(argument)
         else:
             for argument in part.args:
                 self.visit(argument, positive or part.func == sympy.log)
@@ -74,13 +78,13 @@ class _Seeder:
         self.exponents(argument)
         varying = [part for part in sympy.Add.make_args(argument) if self.varies(part)]
         for part in varying:
-            knob, rest = self.knob(part)
-            if self.open(knob):
-                u = self.uniform[self.open(knob)[0]]
+            scale, rest = self.scale_of(part)
+            if self.open(scale):
+                u = self.uniform[self.open(scale)[0]]
                 both = signed or len(varying) > 1
                 sign, u = (np.where(u < 0.5, -1, 1), np.abs(2 * u - 1)) if both else (1, u)
                 size = SWING[0] * (SWING[1] / SWING[0]) ** u
-                self.set(knob, sign * size / np.ptp(self.value(rest), axis=1, keepdims=True))
+                self.set(scale, sign * size / np.ptp(self.value(rest), axis=1, keepdims=True))
         offset = argument - sympy.Add(*varying)
         if self.open(offset):
             total = self.value(sympy.Add(*varying))
@@ -90,43 +94,43 @@ class _Seeder:
     def balance(self, total: sympy.Expr, positive: bool) -> None:
         """Give the parts of a sum comparable sizes, or put its zero within the data."""
         self.exponents(total)
-        knobs = [self.knob(part) for part in total.args]
-        knobs.sort(key=lambda pair: (bool(self.open(pair[0])), not self.varies(pair[1])))
-        self.visit(knobs[0][0])
-        sofar = self.value(knobs[0][0] * knobs[0][1])
-        for knob, rest in knobs[1:]:
-            if self.open(knob):
-                u = self.uniform[self.open(knob)[0]]
+        pairs = [self.scale_of(part) for part in sympy.Add.make_args(total)]
+        pairs.sort(key=lambda pair: (bool(self.open(pair[0])), not self.varies(pair[1])))
+        self.visit(pairs[0][0])
+        sofar = self.value(pairs[0][0] * pairs[0][1])
+        for scale, rest in pairs[1:]:
+            if self.open(scale):
+                u = self.uniform[self.open(scale)[0]]
                 low, high = sofar.min(1, keepdims=True), sofar.max(1, keepdims=True)
                 size = np.maximum(-low, high)
                 if self.varies(rest):
-                    share = self.between(knob, 0.1, 30)
-                    self.set(knob, share * size / np.abs(self.value(rest)).max(1, keepdims=True))
+                    share = self.between(scale, 0.1, 30)
+                    self.set(scale, share * size / np.abs(self.value(rest)).max(1, keepdims=True))
                 elif positive:
                     least = np.maximum(np.abs(sofar).min(1, keepdims=True) / 20, size / 500)
-                    self.set(knob, np.maximum(-low, 0) + self.between(knob, least, 5 * size))
+                    self.set(scale, np.maximum(-low, 0) + self.between(scale, least, 5 * size))
                 else:
-                    self.set(knob, -(low + (high - low) * u))
-            sofar = sofar + self.value(knob * rest)
+                    self.set(scale, -(low + (high - low) * u))
+            sofar = sofar + self.value(scale * rest)
 
-    def knob(self, part: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    def scale_of(self, part: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
         """A product as its constant factors and the rest, which gets seeded."""
         factors = sympy.Mul.make_args(part)
         rest = sympy.Mul(*(factor for factor in factors if self.varies(factor)))
         self.visit(rest)
         return sympy.Mul(*(factor for factor in factors if not self.varies(factor))), rest
 
-    def set(self, knob: sympy.Expr, target: Array) -> None:
-        """Choose constants so that `knob`, taken to be a power of the first, equals `target`."""
-        first, *others = self.open(knob)
+    def set(self, scale: sympy.Expr, target: Array) -> None:
+        """Choose constants so that `scale`, taken to be a power of the first, equals `target`."""
+        first, *others = self.open(scale)
         self.known.update({name: self.between(sympy.Symbol(name), 0.3, 3) for name in others})
-        at_one, at_two = (numeric(knob)({**self.known, first: x}) for x in (1.0, 2.0))
+        at_one, at_two = (numeric(scale)({**self.known, first: x}) for x in (1.0, 2.0))
         ratio, power = target / at_one, np.log2(np.abs(at_two / at_one))
         sign = np.where(np.round(power, 6) % 2 == 1, np.sign(ratio), 1)
         self.known[first] = sign * np.abs(ratio) ** (1 / power)
 
-    def between(self, knob: sympy.Expr, low: Any, high: Any) -> Array:
-        return np.asarray(low * (high / low) ** self.uniform[self.open(knob)[0]])
+    def between(self, scale: sympy.Expr, low: Any, high: Any) -> Array:
+        return np.asarray(low * (high / low) ** self.uniform[self.open(scale)[0]])
 
     def value(self, part: sympy.Expr) -> Array:
         return np.atleast_2d(numeric(part)(self.known))

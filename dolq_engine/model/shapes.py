@@ -1,6 +1,7 @@
 """A shape is a term without its coefficient, in one canonical form: `x/(_a + x)`."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from string import ascii_lowercase
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from dolq_engine.model.functions import Values, numeric, symbol
+from dolq_engine.model.functions import TIME, Values, numeric, symbol
 
 # Inner constants start with an underscore, which no variable's name does.
 SLOTS = tuple(f"_{letter}" for letter in ascii_lowercase)
@@ -24,6 +25,12 @@ class Factor:
     expression: sympy.Expr = field(compare=False)
     size: int = field(compare=False)
     variables: frozenset[str] = field(compare=False)
+
+    @property
+    def is_power(self) -> bool:
+        """Whether it is a variable, or a positive whole power of one."""
+        base, exponent = self.expression.as_base_exp()
+        return bool(base.is_Symbol and exponent.is_Integer and exponent > 0)
 
     def evaluate(self, values: Values, constants: Sequence[Any], library: ModuleType = np) -> Any:
         if self.size:
@@ -82,7 +89,22 @@ class Shape:
     def variables(self) -> frozenset[str]:
         return frozenset().union(*(factor.variables for factor in self.factors))
 
-    def deal(self, constants: Sequence[Any]) -> Iterable[tuple[Factor, Sequence[Any]]]:
+    @cached_property
+    def degree(self) -> float:
+        """Of a monomial in the states and inputs. Infinite for any other shape."""
+        if TIME in self.variables or not all(factor.is_power for factor in self.factors):
+            return np.inf
+        return sum(int(factor.expression.as_base_exp()[1]) for factor in self.factors)
+
+    def id(self, state: str) -> str:
+        """A short name for the shape in the equation of `state`."""
+        return f"{state}_{hashlib.blake2s(self.key.encode(), digest_size=4).hexdigest()}"
+
+    def vanishes_with(self, state: str) -> bool:
+        """Whether the shape is zero wherever `state` is."""
+        return any(_vanishes(factor, state) for factor in self.factors if state in factor.variables)
+
+    def split(self, constants: Sequence[Any]) -> Iterable[tuple[Factor, Sequence[Any]]]:
         """Each factor with its share of `constants`."""
         first = 0
         for factor in self.factors:
@@ -92,19 +114,35 @@ class Shape:
     def evaluate(self, values: Values, constants: Sequence[Any], library: ModuleType = np) -> Any:
         """The shape's value. Variables and constants may be arrays that broadcast."""
         product: Any = None
-        for factor, own in self.deal(constants):
+        for factor, own in self.split(constants):
             value = factor.evaluate(values, own, library)
             product = value if product is None else product * value
         return 1.0 if product is None else product
+
+    def replaced(self, formulas: Mapping[sympy.Symbol, sympy.Expr]) -> "Shape":
+        """With `formulas`, which hold no constant, in place of some variables. Slots stay."""
+        factors = []
+        for factor in self.factors:
+            new = factor.expression.xreplace(dict(formulas))
+            names = frozenset(s.name for s in new.free_symbols) - set(SLOTS)
+            factors.append(Factor(str(new), new, factor.size, names))
+        return Shape(tuple(factors))
 
     def expression(self, constants: Sequence[sympy.Expr]) -> sympy.Expr:
         """The shape in SymPy, with `constants` in its slots."""
         return sympy.Mul(
             *(
                 factor.expression.xreplace(dict(zip(map(symbol, SLOTS), own, strict=False)))
-                for factor, own in self.deal(constants)
+                for factor, own in self.split(constants)
             )
         )
+
+
+@lru_cache(maxsize=10_000)
+def _vanishes(factor: Factor, state: str) -> bool:
+    point = {name: np.float64(0 if name == state else 0.7) for name in factor.variables}
+    with np.errstate(all="ignore"):
+        return bool(factor.evaluate(point, [np.float64(1.3)] * factor.size) == 0)
 
 
 def _same_base(first: Factor, second: Factor) -> bool:

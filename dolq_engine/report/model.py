@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset, Experiment
 from dolq_engine.errors import InputError, unknown
-from dolq_engine.fitting.simulation import simulate
-from dolq_engine.model.answer import Answer
-from dolq_engine.model.parsing import parse_system
-from dolq_engine.model.systems import Candidate
+from dolq_engine.model.model import Model as Candidate
+from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.results.answer import Answer
 
 
 @dataclass(frozen=True, eq=False)

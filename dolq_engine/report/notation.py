@@ -7,10 +7,10 @@ import numpy as np
 import sympy
 
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.model.answer import Answer, Estimate, TermReport
 from dolq_engine.report.formulas import Formula, Writer
 from dolq_engine.report.numerals import DIGITS, digits_needed, interval, numeral
 from dolq_engine.report.styles import TEXT, Style
+from dolq_engine.results.answer import Answer, Estimate, TermReport
 
 # Enough rows to judge what rounding does to a rate.
 SAMPLE_ROWS = 200

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from dolq_engine.model.answer import TermReport
 from dolq_engine.report import wording
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
@@ -13,6 +12,7 @@ from dolq_engine.report.plots import Plots
 from dolq_engine.report.styles import MATHML
 from dolq_engine.report.templating import fill
 from dolq_engine.report.traces import traces
+from dolq_engine.results.answer import TermReport
 
 if TYPE_CHECKING:
     from dolq_engine.run.result import Result

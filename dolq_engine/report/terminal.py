@@ -10,10 +10,10 @@ from rich.text import Text
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.llm.text import plain
-from dolq_engine.model.answer import TermReport
 from dolq_engine.report import wording
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness
+from dolq_engine.results.answer import TermReport
 
 if TYPE_CHECKING:
     from dolq_engine.run.result import Result

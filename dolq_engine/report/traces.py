@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices
-from dolq_engine.model.answer import ExperimentFit
 from dolq_engine.report.model import Model
+from dolq_engine.results.answer import ExperimentFit
 
 if TYPE_CHECKING:
     from dolq_engine.run.result import Result

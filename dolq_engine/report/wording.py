@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dolq_engine.data.dataset import Dataset, Variable
-from dolq_engine.model.answer import Alternative, Answer
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
+from dolq_engine.results.answer import Alternative, Answer
 from dolq_engine.results.info import RunInfo
 
 LONGEST_TEXT = 2000

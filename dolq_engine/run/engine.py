@@ -124,8 +124,10 @@ def try_report(folder: Folder, render: Callable[[], str], observe: Observer) -> 
 def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -> Result:
     # The search is slow to import, and `show` and a batch's parent never need it.
     with LOADING:
-        from dolq_engine.discovery.given import fit_given
-        from dolq_engine.discovery.search import search
+        from dolq_engine.search.clock import Clock
+        from dolq_engine.search.given import fit_given
+        from dolq_engine.search.search import search
+        from dolq_engine.search.session import Session
 
     started = time.monotonic()
     settings = job.settings
@@ -142,10 +144,11 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         llm = open_llm(job, registry, record, emit) if team.uses_llm else None
         rng = np.random.default_rng(settings.seed)
         context = Context(job.data, team.integrator, settings.knowledge, llm, emit, rng)
+        session = Session(settings, team, context, Clock(settings.time_limit, interrupts.received))
         if settings.equations:
-            answer = fit_given(settings.equations, settings, team, context, job.test)
+            answer = fit_given(settings.equations, session, job.test)
         else:
-            answer = search(settings, team, context, job.test)
+            answer = search(session, job.test)
         interrupts.hold()
     about = job.manifest(registry).model_dump(include={"settings", "versions", "command"})
     seconds = time.monotonic() - started

@@ -47,6 +47,11 @@ def handled() -> Iterator[None]:
             signal.signal(number, signal.default_int_handler)
 
 
+def received() -> bool:
+    """Whether Ctrl-C has come, even if some library has swallowed it."""
+    return _handler.get(_Handler()).received
+
+
 def hold() -> None:
     """There is a result: until the end of `handled`, Ctrl-C only cancels what is `optional`."""
     _handler.get(_Handler()).held = True

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.data.layout import Layout
+from dolq_engine.data.layout import Layout, Mentions
 from dolq_engine.errors import InputError
 from dolq_engine.loading import LOADING
+from dolq_engine.model.statements import mentions
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.run import batch, engine
@@ -21,12 +22,12 @@ def for_task(settings: Settings, fitting: bool, observe: Observer) -> Settings:
     """One config file may serve both tasks: its equations are fitted, and no part of a search."""
     if fitting and not settings.equations:
         raise InputError(
-            'There are no equations to fit. Give each as --equation "S = -beta*S*I", or all in '
+            'There are no equations to fit. Give each as --equation "S\' = -beta*S*I", or all in '
             "--equations FILE or in an [equations] table of dolq.toml."
         )
     if settings.equations and not fitting:
         observe(Notice(text="The search does not use `equations`: they are for `fit`."))
-        return settings.model_copy(update={"equations": {}})
+        return settings.model_copy(update={"equations": ()})
     return settings
 
 
@@ -45,7 +46,8 @@ def read_data(settings: Settings, given: Sequence[object] = ()) -> list[Dataset]
         with LOADING:
             from dolq_engine.data.reading import read  # pandas is slow to import
 
-        return read(sources, settings, settings.describe)
+        named = Mentions(*mentions(settings.equations)) if settings.equations else None
+        return read(sources, settings, settings.describe, named)
     if sources:
         raise InputError("Give data or an example, not both.")
     layout = Layout().model_dump()

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.data.layout import Layout
 from dolq_engine.errors import DolqError, InputError
-from dolq_engine.model.answer import Answer, Verdict
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.report import wording
@@ -23,6 +22,7 @@ from dolq_engine.report.formulas import Formula
 from dolq_engine.report.model import Model, numbers, require_known
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.styles import LATEX
+from dolq_engine.results.answer import Answer, Verdict
 from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder, Manifest
 from dolq_engine.results.info import LLMUse, RunInfo
 from dolq_engine.run.settings import configure

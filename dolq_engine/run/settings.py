@@ -14,16 +14,16 @@ from pydantic import (
 )
 
 from dolq_engine.data.layout import Layout
-from dolq_engine.discovery.settings import SearchSettings
-from dolq_engine.equations import rates
 from dolq_engine.llm.settings import LLMSettings
+from dolq_engine.model.statements import lines
 from dolq_engine.plugin.registry.sources import PluginFile
 from dolq_engine.plugin.validation import validate
+from dolq_engine.search.settings import SearchSettings
 
 Plugin = Annotated[
     PluginFile, PlainValidator(PluginFile.read), PlainSerializer(lambda file: file.path)
 ]
-Equations = Annotated[dict[str, str], BeforeValidator(rates)]
+Equations = Annotated[tuple[str, ...], BeforeValidator(lines)]
 
 
 class Settings(Layout, LLMSettings, SearchSettings):
@@ -38,7 +38,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
     example: str | None = Field(None, description="A built-in system, in place of `data`.")
     describe: str = Field("", description="A few sentences about the system.")
     test: tuple[str, ...] = Field((), description="Files that are predicted and never fitted.")
-    equations: Equations = Field({}, description="For `fit`: the rate of each state.")
+    equations: Equations = Field((), description="For `fit`: the statements of the model.")
 
     proposer: tuple[str, ...] = Field((), description="Proposers in place of the default ones.")
     optimizer: str = Field("", description="What fits the constants.")

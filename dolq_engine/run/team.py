@@ -5,10 +5,12 @@ from dolq_engine.plugin.registry.catalogue import Registry, Role
 from dolq_engine.plugin.roles.backend import Backend
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.method import Method
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.plugin.roles.team import Team
 from dolq_engine.run.settings import Settings, configure
+from dolq_engine.search.settings import OWN_METHOD
 
 
 def complete(settings: Settings, registry: Registry) -> Settings:
@@ -49,6 +51,9 @@ def assemble(settings: Settings, registry: Registry) -> Team:
         create(Optimizer, settings.optimizer or defaults.optimizer),
         {name: create(Evaluator, name) for name in (*evaluators, *settings.evaluator)},
         create(Integrator, settings.integrator or defaults.integrator),
+        None
+        if settings.method == OWN_METHOD or settings.equations
+        else create(Method, settings.method),
     )
 
 

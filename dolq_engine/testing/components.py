@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from dolq_engine.model.systems import Candidate
+from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.component import Component
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.testing.samples import sample_context
@@ -18,7 +18,7 @@ class Contract(Generic[Role]):
 
     component: Role
 
-    def context(self, best: Candidate | None = None) -> Context:
+    def context(self, best: Model | None = None) -> Context:
         """Override this to give your component what it needs. As in a run, no LLM comes unasked."""
         context = sample_context(best)
         return context if getattr(self.component, "uses_llm", False) else replace(context, llm=None)

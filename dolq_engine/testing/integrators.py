@@ -7,7 +7,8 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dolq_engine.arrays import Array
-from dolq_engine.plugin.roles.integrator import Hops, Integrator
+from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.simulation.hops import Hops
 from dolq_engine.testing.components import Contract
 from dolq_engine.testing.samples import candidate
 

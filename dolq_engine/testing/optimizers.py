@@ -6,7 +6,8 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dolq_engine.arrays import Array
-from dolq_engine.plugin.roles.optimizer import Optimizer, Problem
+from dolq_engine.plugin.roles.optimizer import Optimizer
+from dolq_engine.plugin.roles.problems import Problem
 from dolq_engine.testing.components import Contract
 
 POINTS = np.linspace(0.5, 4, 20)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dolq_engine.model.systems import Candidate
+from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.testing.components import Contract, assert_same_data
@@ -10,7 +10,7 @@ from dolq_engine.testing.samples import GUESS, candidate
 
 
 class ProposerContract(Contract[Proposer]):
-    def rounds(self) -> list[Term | Candidate]:
+    def rounds(self) -> list[Term | Model]:
         """The ideas of the first three rounds of a run."""
         context = self.context()
         ideas = list(self.component.propose(context.feedback, context))
@@ -24,13 +24,11 @@ class ProposerContract(Contract[Proposer]):
         data, ideas = self.context().data, self.rounds()
         assert ideas, "it proposed nothing in three rounds"
         for idea in ideas:
-            assert isinstance(idea, Term | Candidate), (
-                f"{idea!r}: context.parse makes terms of text"
-            )
-            whole = isinstance(idea, Candidate)
-            if isinstance(idea, Candidate):
+            assert isinstance(idea, Term | Model), f"{idea!r}: context.parse makes terms of text"
+            whole = isinstance(idea, Model)
+            if isinstance(idea, Model):
                 assert idea.states == data.state_names, "a candidate has every state, in order"
-            for term in idea.terms if isinstance(idea, Candidate) else [idea]:
+            for term in idea.terms if isinstance(idea, Model) else [idea]:
                 assert term.state in data.state_names or not (whole or term.state), term.state
                 assert term.shape.variables <= set(data.variables), f"{term} has unknown variables"
                 assert len(term.constants) == 1 + term.shape.size, f"{term} has other constants"

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import expm
 
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
-from dolq_engine.model.parsing import parse_system
-from dolq_engine.model.systems import Candidate
-from dolq_engine.model.terms import Constant
+from dolq_engine.model.constants import Constant
+from dolq_engine.model.model import Model
+from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.feedback import Feedback, Scored
@@ -23,17 +23,17 @@ MATRIX = np.array([[0, 1, 0], [-2.0, -0.3, 0.5], [0, 0, 0]])
 GUESS = {"x": "v", "v": "-2.0*x - 0.3*v + 0.01*sin(1.7*t) + 0.02*x/(3.5 + v**2)"}
 
 
-def candidate(equations: Mapping[str, str], inputs: Collection[str] = ()) -> Candidate:
+def candidate(equations: Mapping[str, str], inputs: Collection[str] = ()) -> Model:
     """A fitted candidate, written as each state's rate: `candidate({"x": "-0.5*x"})`."""
     read = parse_system(equations, inputs)
     freed = (
         replace(term, constants=tuple(Constant(c.value) for c in term.constants))
         for term in read.terms
     )
-    return Candidate.of(read.states, freed)
+    return Model.of(read.states, freed)
 
 
-def sample_context(best: Candidate | None = None) -> Context:
+def sample_context(best: Model | None = None) -> Context:
     """A spring with states `x` and `v` and the input `force`, and a scripted LLM.
 
     There are two experiments, one with gaps. With a `best` candidate, a round has been played.
@@ -57,11 +57,14 @@ def sample_context(best: Candidate | None = None) -> Context:
     if best:
         with np.errstate(all="ignore"):
             left = zip(truth.states, truth.rates(points), best.rates(points), strict=True)
-        feedback.unexplained = {state: np.nan_to_num(rate - part) for state, rate, part in left}
-        impacts = {term.id: 2.0 for term in best.terms}
-        feedback.best = feedback.current = Scored(best, 0.0, {"x": 0.1, "v": 0.1}, impacts)
-        feedback.rivals = (Scored(truth, 1.0, {"x": 0.1, "v": 0.1}),)
-        feedback.round = 2
+        unexplained = {state: np.nan_to_num(rate - part) for state, rate, part in left}
+        errors, impacts = {"x": 0.1, "v": 0.1}, {term.id: 2.0 for term in best.terms}
+        residuals, at = dict.fromkeys(errors, np.sin(times) / 10), dict.fromkeys(errors, times)
+        scored = Scored(best, 0.0, errors, impacts, residuals, at)
+        rivals = (Scored(truth, 1.0, errors),)
+        feedback = Feedback(
+            2, scored, scored, rivals=rivals, points=points, unexplained=unexplained
+        )
     llm = Scripted(proposals=[{"x": ["v"], "v": ["x", "sin(a*x)"]}]).llm()
     return Context(data, _integrator(), llm=llm, feedback=feedback)
 

@@ -6,7 +6,9 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.optimize import differential_evolution, minimize
 
-from dolq_engine.api import Array, Context, Optimizer, Problem, hookimpl
+from dolq_engine.api import Array, Context, Objective, Optimizer, Problem, hookimpl
+
+STEPS = 12
 
 
 class DifferentialEvolution(Optimizer):
@@ -19,6 +21,20 @@ class DifferentialEvolution(Optimizer):
     )
 
     def minimize(self, problem: Problem, context: Context) -> Array:
+        if not isinstance(problem, Objective):
+            return self._evolve(problem, context)
+        # Each value of an objective costs an integration, so its approximations are evolved.
+        values, step = problem.start, problem.step(problem.start)
+        for _ in range(STEPS):
+            if step is None:
+                break
+            values = self._evolve(step.problem, context)
+            if step.settled(values) or step.problem.loss(values) > 2 * problem.ceiling:
+                break
+            step = step.take(values, 1 / max(1, step.distance(values)))
+        return values
+
+    def _evolve(self, problem: Problem, context: Context) -> Array:
         reach = np.maximum(self.bound, 2 * np.abs(problem.start))
         lower, upper = np.maximum(problem.lower, -reach), np.minimum(problem.upper, reach)
 

@@ -1,16 +1,21 @@
 """The `scipy` integrator: all hops as one banded system for LSODA."""
 
+import threading
+import time
 import warnings
 from collections.abc import Mapping
 
 import numpy as np
 from pydantic import Field, PositiveInt
-from scipy.integrate import odeint
+from scipy.integrate import ODEintWarning, odeint
 
 from dolq_engine.api import Array, Hops, Integrator, hookimpl
 
 # One bad hop spoils its whole batch, so a batch that fails is halved, this many times at most.
 SPLITS = 24
+
+_LOCK = threading.Lock()  # LSODA keeps its state in globals
+warnings.filterwarnings("ignore", category=ODEintWarning, module=__name__)  # NaN says it
 
 
 class Scipy(Integrator):
@@ -21,7 +26,7 @@ class Scipy(Integrator):
     def advance(self, hops: Hops) -> Array:
         ends = np.full((len(hops.spans), len(hops.candidate.states)), np.nan)
         batches, splits = [np.arange(len(ends))], 0
-        while batches:
+        while batches and time.monotonic() < hops.deadline:
             rows = batches.pop()
             ends[rows] = self._solve(hops, rows)
             if np.isnan(ends[rows]).any() and len(rows) > 1 and (splits := splits + 1) <= SPLITS:
@@ -42,15 +47,15 @@ class Scipy(Integrator):
             ]
             found = hops.candidate.rates(dict(zip(hops.variables, point, strict=True)), values)
             result = np.column_stack([rate * spans for rate in found]).ravel()
-            if not np.isfinite(result).all():
+            if not np.isfinite(result).all() or time.monotonic() > hops.deadline:
                 raise FloatingPointError
             return result
 
         # LSODA bounds each step's error, and the steps' errors add up.
         tolerance = max(hops.tolerance / 10, 1e-13)
         try:
-            with warnings.catch_warnings(action="error"), np.errstate(all="ignore"):
-                path = odeint(
+            with _LOCK, np.errstate(all="ignore"):
+                path, report = odeint(
                     rates,
                     starts[1 : 1 + size].T.ravel(),
                     [0, 1],
@@ -60,10 +65,12 @@ class Scipy(Integrator):
                     mu=size - 1,
                     tcrit=[1],
                     mxstep=self.steps,
+                    full_output=True,
                 )
-        except (FloatingPointError, Warning):
+        except FloatingPointError:
             return np.nan
-        return np.asarray(path[-1].reshape(-1, size))
+        done = report["message"] == "Integration successful."
+        return np.asarray(path[-1].reshape(-1, size)) if done else np.nan
 
 
 @hookimpl

@@ -12,7 +12,7 @@ from dolq_engine.fitting.series import Series
 from dolq_engine.fitting.shooting import Shooting
 from dolq_engine.fitting.simulation import simulate
 from dolq_engine.fitting.smoothing import smooth
-from dolq_engine.model.parsing import parse_system, parse_terms
+from dolq_engine.model.reading import parse_system, parse_terms
 
 
 def shoot(data, equations, sigma, optimizer=Hybrid, integrator=Casadi):

@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 from dolq_engine import examples
 from dolq_engine.api import Context, Dataset, Experiment, Variable
 from dolq_engine.discovery.search import search
-from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
 from dolq_engine.run.team import assemble, complete

@@ -4,7 +4,7 @@ import pytest
 from dolq_plugins.scientist.evaluator import Scientist
 
 from dolq_engine.api import Feedback, Scored
-from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.reading import parse_system
 from dolq_engine.testing.scripted import Scripted
 
 

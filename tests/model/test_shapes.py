@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sympy
 
-from dolq_engine.model.parsing import parse_system, parse_terms
+from dolq_engine.model.reading import parse_system, parse_terms
 from dolq_engine.model.seeding import draw_constants
 
 NAMES = ("t", "x", "y")

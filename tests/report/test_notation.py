@@ -3,7 +3,7 @@ import pytest
 import sympy
 
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
-from dolq_engine.model.parsing import parse_system
+from dolq_engine.model.reading import parse_system
 from dolq_engine.report.formulas import in_full
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, interval, numeral

@@ -23,6 +23,7 @@ from dolq_engine.plugin.roles.component import Component
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.events import Event
 from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.method import Method
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.plugin.validation import validate
@@ -35,6 +36,7 @@ HOOKS: dict[type[Component], str] = {
     Evaluator: "dolq_evaluators",
     Backend: "dolq_llm_backends",
     Integrator: "dolq_integrators",
+    Method: "dolq_methods",
 }
 TABLES = (*HOOKS.values(), "dolq_presets", "dolq_defaults")  # the hooks that return a dict
 

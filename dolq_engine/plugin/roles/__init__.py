@@ -1,1 +1,1 @@
-"""The five roles that plugins fill, and what each one is given."""
+"""The roles that plugins fill, and what each one is given."""

@@ -1,10 +1,11 @@
-"""What the rounds so far have taught."""
+"""What evaluators say, and what the rounds so far have taught."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
 from dolq_engine.arrays import Array
-from dolq_engine.model.systems import Candidate
+from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 
 Vote = Literal["keep", "hold", "remove"]
@@ -20,21 +21,40 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Scored:
-    """A fitted candidate. Lower scores are better; `errors` is each state's MSE over variance.
+class Objection:
+    """Rejects the whole candidate, or with finite `nats` makes its score that much worse."""
 
-    `impacts` gives, by term id, the factor by which the error grows if the term is zeroed.
+    reason: str
+    nats: float = math.inf
+
+
+@dataclass(frozen=True)
+class Insight:
+    """Advice to the proposers, which replaces the last."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A fitted candidate, whose constants have their intervals. Lower scores are better.
+
+    For each column, `errors` has its MSE over its variance, and `residuals` its measurements less
+    the model, at the `times`. `impacts` gives, by term id, the factor by which the error grows if
+    the term is zeroed.
     """
 
-    candidate: Candidate
+    candidate: Model
     score: float
     errors: dict[str, float]
     impacts: dict[str, float] = field(default_factory=dict)
+    residuals: dict[str, Array] = field(default_factory=dict, compare=False)
+    times: dict[str, Array] = field(default_factory=dict, compare=False)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Feedback:
-    """The state of the search. Only `insight` is for components to change.
+    """The state of the search.
 
     `current` is the candidate under evaluation and `previous` the one of the round before;
     `rivals` score about as well as `best`, which is `adequate` if it explains the data, and

@@ -2,20 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from dolq_engine.model.systems import Candidate
+from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.component import Component
+from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.feedback import Feedback
-
-if TYPE_CHECKING:
-    from dolq_engine.plugin.roles.context import Context
 
 
 class Proposer(Component):
+    """What an `informed` proposer names shares half of the prior.
+
+    One that only lists possibilities, or reads them off the data, must not claim to be informed.
+    """
+
     uses_llm: ClassVar[bool] = False
+    informed: ClassVar[bool] = True
 
     @abstractmethod
-    def propose(self, feedback: Feedback, context: "Context") -> Iterable[Term | Candidate]:
+    def propose(self, feedback: Feedback, context: Context) -> Iterable[Term | Model]:
         """This round's ideas. Every term joins the pool; a candidate is also tried as it stands."""

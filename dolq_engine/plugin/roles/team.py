@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.integrator import Integrator
+from dolq_engine.plugin.roles.method import Method
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.proposer import Proposer
 
@@ -17,6 +18,7 @@ class Team:
     optimizer: Optimizer
     evaluators: Mapping[str, Evaluator]
     integrator: Integrator
+    method: Method | None = None
 
     @property
     def uses_llm(self) -> bool:

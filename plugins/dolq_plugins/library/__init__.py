@@ -1,6 +1,7 @@
 """The `library` proposer: general families of terms, with no LLM."""
 
 from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 from pydantic import Field, PositiveInt
 
@@ -11,6 +12,8 @@ from dolq_plugins.library.growth import grow
 
 class Library(Proposer):
     """Plain terms first, then those with inner constants, then variations on the best terms."""
+
+    informed: ClassVar[bool] = False
 
     shapes: PositiveInt = Field(400, description="The most shapes that one round adds.")
 

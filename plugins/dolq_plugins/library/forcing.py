@@ -9,10 +9,6 @@ import sympy
 
 from dolq_engine.api import Array, Constant, Context, Shape, Term, symbol
 
-# Time can mimic any term of a monotonic state, so it is a last resort.
-RAMP = 8.0
-DECAY = 8.0
-WAVE = 7.5
 # This many frequencies are seeded for each of the first states, from a sample of the points.
 PEAKS, STATES, SAMPLE = 2, 5, 400
 
@@ -26,17 +22,17 @@ def forcing(
     unit = sympy.Integer(10) ** math.floor(math.log10(span / 2))
     origin = unit * round(first / float(unit))
     clock, rate, phase = symbol("t") - origin, symbol("_rate"), symbol("_phase")
-    yield _term(clock, RAMP, {})
-    yield _term(sympy.exp(rate * clock), DECAY, {})
+    yield _term(clock, {})
+    yield _term(sympy.exp(rate * clock), {})
     for frequency, start in _peaks(points["t"] - float(origin), points, rates):
         # Less than half a wave would only mimic a ramp.
         seeds = {rate: Constant(frequency, low=np.pi / span), phase: Constant(start)}
-        yield _term(sympy.sin(rate * clock + phase), WAVE, seeds)
+        yield _term(sympy.sin(rate * clock + phase), seeds)
 
 
-def _term(expression: sympy.Expr, cost: float, seeds: Mapping[sympy.Symbol, Constant]) -> Term:
+def _term(expression: sympy.Expr, seeds: Mapping[sympy.Symbol, Constant]) -> Term:
     shape, names = Shape.of(expression, ["t"])
-    return Term("", shape, (Constant(), *(seeds.get(n, Constant()) for n in names)), cost=cost)
+    return Term("", shape, (Constant(), *(seeds.get(n, Constant()) for n in names)))
 
 
 def _peaks(

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from dolq_engine.api import hookimpl
+from dolq_engine.api import Method, hookimpl
+from dolq_plugins.paper.method import Rates
 
 PRESET = {
     "method": "rates",
@@ -17,3 +18,8 @@ PRESET = {
 @hookimpl
 def dolq_presets() -> dict[str, dict[str, Any]]:
     return {"paper": PRESET}
+
+
+@hookimpl
+def dolq_methods() -> dict[str, type[Method]]:
+    return {"rates": Rates}

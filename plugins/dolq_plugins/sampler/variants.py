@@ -1,6 +1,5 @@
 """Terms that cost no tokens, offered beside those that the model names."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement, islice, permutations
@@ -18,8 +17,7 @@ MOST_FACTORS = 3  # in a product
 def _linear(context: Context) -> list[Term]:
     """The constant and linear terms, from which the DoLQ paper starts too."""
     names = ("1", *context.data.variables[1:])
-    cost = math.log(len(names))  # they are common, so only the choice among them is paid for
-    return [Term.of(term.shape, cost=cost) for name in names for term in context.parse(name)]
+    return [term for name in names for term in context.parse(name)]
 
 
 def trimmed(terms: Iterable[Term]) -> Iterator[Term]:

@@ -8,7 +8,17 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dolq_engine.api import Candidate, Context, Evaluator, Finding, Request, Term, plain, render
+from dolq_engine.api import (
+    Candidate,
+    Context,
+    Evaluator,
+    Finding,
+    Insight,
+    Request,
+    Term,
+    plain,
+    render,
+)
 from dolq_plugins.scientist import grades
 
 TEMPLATES = Path(__file__).parent
@@ -32,6 +42,7 @@ class Memory:
 
     rng: np.random.Generator
     graded: dict[Evidence, Finding] = field(default_factory=dict)
+    insight: str = ""
     next_round: int = 0
 
 
@@ -46,7 +57,12 @@ class Scientist(Evaluator):
     votes: int = Field(1, ge=1, le=9, description="How often to ask, in shuffled order.")
     temperature: float | None = Field(None, ge=0, le=2, description="By default the server's.")
 
-    def evaluate(self, candidate: Candidate, context: Context) -> Iterable[Finding]:
+    def evaluate(self, candidate: Candidate, context: Context) -> Iterable[Finding | Insight]:
+        findings = self._findings(candidate, context)
+        insight = context.memory["scientist"].insight
+        return [*findings, Insight(insight)] if insight else findings
+
+    def _findings(self, candidate: Candidate, context: Context) -> list[Finding]:
         if "scientist" not in context.memory:
             context.memory["scientist"] = Memory(context.rng.spawn(1)[0])
         memory: Memory = context.memory["scientist"]
@@ -85,7 +101,7 @@ class Scientist(Evaluator):
             return []
         answers = [self._ask(terms, models, context, memory) for _ in range(self.votes)]
         insights = (plain(a.get("insight"), 2 * grades.LONGEST_INSIGHT) for a in answers)
-        context.feedback.insight = next(filter(None, insights), context.feedback.insight)
+        memory.insight = next(filter(None, insights), memory.insight)
         return [finding for term in terms if (finding := grades.tally(term, answers))]
 
     def _ask(

@@ -1,1 +1,0 @@
-"""The search: pool, screen, fit, score and evaluate, round after round."""

@@ -1,1 +1,0 @@
-"""Fitting the constants of one candidate to the measurements."""

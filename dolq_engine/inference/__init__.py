@@ -1,0 +1,1 @@
+"""Fitting one model to the measurements: noise, objective, shooting and uncertainty."""

@@ -1,0 +1,104 @@
+"""How well a model's simulation matches data, including data that it was not fitted to."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dolq_engine.arrays import Array, Indices
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.errors import InputError
+from dolq_engine.inference.noise import Weights
+from dolq_engine.inference.objective import Fit, Fitter
+from dolq_engine.inference.record import Record
+from dolq_engine.inference.smoothing import Smooth
+from dolq_engine.model.model import Model, start_of
+from dolq_engine.simulation.course import Timing
+from dolq_engine.simulation.hops import Advance
+from dolq_engine.simulation.trajectory import simulate
+
+HELD_OUT = 0.25
+
+Scores = dict[str, float | None]
+
+
+def simulated(fit: Fit, advance: Advance) -> Array:
+    """Each observation as one unbroken simulation from the fitted start gives it."""
+    return _simulated(fit.record, fit, fit.record.firsts, advance)
+
+
+def r_squared(record: Record, predicted: Array, among: Indices | None = None) -> Scores:
+    """For each column, `among` some observations. None if it is constant or was not predicted."""
+    scores: Scores = {}
+    for name, own in record.columns.items():
+        kept = own if among is None else among[(among >= own.start) & (among < own.stop)]
+        values, guesses = record.value[kept], predicted[kept]
+        if values.size:
+            with np.errstate(all="ignore"):
+                score = 1 - np.mean((values - guesses) ** 2) / values.var()
+            scores[name] = float(score) if np.isfinite(score) and np.ptp(values) > 0 else None
+    return scores
+
+
+def restarted(
+    model: Model, data: Dataset, timing: Timing, fitter: Fitter, start: Mapping[str, float]
+) -> Fit | None:
+    """The model on other data, with only its free starts fitted. Unmeasured ones begin at `start`."""
+    seen = [name for name in data.state_names if name in (*model.states, *model.definitions)]
+    record = Record.of(data.arranged(seen), timing, model.origin)
+    if not record.columns:
+        raise InputError(f"The data hold none of the states {', '.join(model.states)}.")
+    smooth = Smooth(record)
+    free = {start_of(state) for state in model.states}
+    model = model.with_constants(
+        lambda c: replace(c, fixed=c.name not in free, varies=c.name in free)
+    )
+    hidden = [x for x in model.states if x not in (*smooth.curves(model), *model.starts)]
+    model = model.with_starts({state: start[state] for state in hidden})
+    weights = Weights.of(smooth.noise, record, smooth.expected)
+    with np.errstate(all="ignore"):
+        return fitter.fit(model, smooth, weights)
+
+
+def forecast(
+    fit: Fit, fitter: Fitter, weigh: Callable[[Smooth], Weights]
+) -> tuple[str, Scores] | None:
+    """Refit without the last experiment, or the last quarter of the time, and predict that."""
+    record, data = fit.record, fit.record.data
+    timing = record.timing.model_copy(update={"own_clocks": False})  # the record's data have theirs
+    whole = len(record.rows) > 2 and len(fit.values) == 1
+    ends = [e.times[round((len(e.times) - 1) * (1 - HELD_OUT))] for e in data.experiments]
+    early = (e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True))
+    known = replace(data, experiments=data.experiments[:-1] if whole else tuple(early))
+    part = Record.of(known, timing, fit.model.origin)
+    if len(part.value) < 2 * fit.spent or part.columns.keys() != record.columns.keys():
+        return None
+    smooth = Smooth(part)
+    refit = fitter.fit(fit.model, smooth, weigh(smooth), fit.path_on(part), fit.values)
+    if refit is None:
+        return None
+    if whole:
+        last = replace(data, experiments=data.experiments[-1:])
+        start = dict(zip(fit.model.states, fit.path[record.firsts[-1]].tolist(), strict=True))
+        other = restarted(refit.model, last, timing, fitter, start)
+        scores = other and r_squared(other.record, simulated(other, fitter.advance))
+        return ("the last experiment", scores) if scores else None
+    # Chaos forgets its start, so a model without a memory goes on from the last fitted state.
+    origins = [rows[0 if fit.model.delays or fit.model.jumps else -1] for rows in part.rows]
+    predicted = _simulated(record, refit, origins, fitter.advance)
+    ahead = record.times[record.row] > np.array(ends)[record.experiment[record.row]]
+    return "the last quarter of the time", r_squared(record, predicted, np.flatnonzero(ahead))
+
+
+def _simulated(record: Record, fit: Fit, origins: Iterable[int], advance: Advance) -> Array:
+    """The record's observations, simulated from a row of the fit's path in each experiment."""
+    table = {name: np.full(len(record.times), np.nan) for name in record.columns}
+    for number, (rows, origin) in enumerate(zip(record.rows, origins, strict=True)):
+        model, time = fit.of_experiment(number), fit.record.times[origin]
+        later = rows[record.times[rows] >= time]
+        course = record.courses[number]
+        start = fit.starts[number] if origin == fit.record.firsts[number] else fit.path[origin]
+        found = simulate(model, advance, course, time, start, record.times[later])
+        for name, column in table.items():
+            column[later] = found[name]
+    return np.concatenate([table[name][record.row[own]] for name, own in record.columns.items()])

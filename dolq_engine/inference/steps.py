@@ -1,0 +1,185 @@
+"""The objective made linear about one path: the fast step that an optimizer may ask for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dolq_engine.arrays import Array, Mask
+from dolq_engine.inference.collocation import Response
+from dolq_engine.inference.linearization import Links, Sensors, Smoother
+from dolq_engine.inference.noise import PRECISION, Weights
+from dolq_engine.inference.parameters import Parameters
+from dolq_engine.inference.rates import RateProblem
+from dolq_engine.inference.record import Record
+from dolq_engine.inference.shooting import DIFFERENCE, Shooting
+from dolq_engine.model.model import Model
+from dolq_engine.plugin.roles.optimizer import Problem
+from dolq_engine.simulation.hops import Advance, Flow, attainable
+
+# The integrator's error, as a share of what the fit leaves unexplained, and its limits.
+TOLERANCE = 1e-4
+TOLERANCE_RANGE = (PRECISION / 300, 1e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What stays the same throughout one fit.
+
+    If `differenced`, derivatives come from the integrator and not from collocation. `amounts` marks
+    the states that the model cannot carry below zero.
+    """
+
+    model: Model
+    parameters: Parameters
+    record: Record
+    weights: Weights
+    advance: Advance
+    differenced: bool
+    amounts: Mask
+
+    def shooting(self, vector: Array, path: Array, misfit: float = 1.0) -> Shooting:
+        sizes = np.sqrt(np.mean(path**2, axis=0))
+        sizes[sizes == 0] = 1
+        least, most = TOLERANCE_RANGE
+        wanted = TOLERANCE * self.weights.relative * np.sqrt(misfit)
+        # Differences need a finer integration, down to the smallest seeds of growth.
+        fine = self.differenced or self.weights.log
+        tolerance = float(np.clip(wanted, least, most / 1e3 if fine else most))
+        tolerance = attainable(tolerance, self.model, self.record.times)
+        flow = Flow(self.model, self.advance, tolerance, (1e-8 if fine else 1e-3) * sizes)
+        return Shooting(flow, self.record, path, self.parameters.values(vector), sizes)
+
+
+class Linear(Problem):
+    """Residuals that change in proportion to the values."""
+
+    def __init__(
+        self, parameters: Parameters, start: Array, residuals: Array, slopes: Array
+    ) -> None:
+        self.start, self.lower, self.upper = start, parameters.lower, parameters.upper
+        self.linear, self.warm = np.ones(len(start), dtype=bool), True
+        self._residuals, self._slopes = residuals, slopes
+
+    def residuals(self, values: Array) -> Array:
+        return np.asarray(self._residuals + self._slopes @ (values - self.start))
+
+    def jacobian(self, values: Array) -> Array:
+        return self._slopes
+
+    def separate(self, trials: Array) -> tuple[Array, Array]:
+        target = self._slopes @ self.start - self._residuals
+        return np.tile(self._slopes, (len(trials), 1, 1)), np.tile(target, (len(trials), 1))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return np.tile(self.start, (count, 1))
+
+
+class Tangent:
+    """About `path` and the parameters `vector`. Raises `LinAlgError` if that cannot be integrated.
+
+    With `slack`, each hop may miss the next row by so many times the variance of the noise.
+    """
+
+    def __init__(self, task: Task, vector: Array, path: Array, misfit: float, slack: float) -> None:
+        self.task, self.vector, self.path, self._slack = task, vector, path, slack
+        self._shooting = task.shooting(vector, path, misfit)
+        self._predicted = self._shooting.predicted()
+        self._errors = task.weights.errors(self._predicted)
+        self.spreads = np.maximum(path.std(0), 1e-3 * self._shooting.sizes)
+        self.problem, self._shift = self._differenced() if task.differenced else self._collocated()
+        self.loss = self.problem.loss(vector)
+        if self.loss == np.inf:
+            raise np.linalg.LinAlgError
+        self._last: tuple[bytes, Array] | None = None
+
+    def shift(self, vector: Array) -> Array:
+        """What makes the path the best trajectory for these parameters."""
+        if self._last is None or self._last[0] != vector.tobytes():
+            self._last = vector.tobytes(), self._shift(vector)
+        return self._last[1]
+
+    def moved(self, vector: Array, share: float = 1.0) -> Array:
+        """The path after a share of that shift. Amounts fall by a factor, and so stay positive."""
+        path, shift = self.path, share * self.shift(vector)
+        falling = self.task.amounts & (path > 0) & (shift < -path / 2)
+        gentler = path / 2 * np.exp(np.maximum(2 * shift / path + 1, -5))
+        return np.where(falling, gentler, path + shift)
+
+    @cached_property
+    def response(self) -> Response:
+        points, _, _, gains = self._shooting.collocated()
+        return Response(self.task.record, self.task.model.states, points, gains, self.smoother)
+
+    def rate_problem(self, model: Model, parameters: Parameters, target: Array) -> RateProblem:
+        """The part that `model`'s rates play in the residuals."""
+        record, response = self.task.record, self.response
+        experiments = record.node_experiment, record.experiment[self.smoother.rows]
+        return RateProblem(model, parameters, response.points, target, response.weigh, experiments)
+
+    def _collocated(self) -> tuple[Problem, Callable[[Array], Array]]:
+        task, left = self.task, self.task.record.left
+        points, ends, slopes, gains = self._shooting.collocated()
+        smoother = self._smooth([Links(left + 1, left, slopes)])
+        self.response = response = Response(task.record, task.model.states, points, gains, smoother)
+        defects = np.zeros_like(self.path)
+        defects[left + 1] = ends - self.path[left + 1]
+        (residuals,), (shift,) = smoother.solve(defects[None], self._errors[None])
+        problem = self.rate_problem(task.model, task.parameters, residuals)
+        problem.start, problem.warm = self.vector, True
+        problem.aim(residuals)
+
+        def shifted(vector: Array) -> Array:
+            change = problem.rates(vector) - problem.rates(problem.start)
+            more = response.defects(problem.states, change).sum(0, keepdims=True)
+            return np.asarray(shift + smoother.solve(more)[1][0])
+
+        return problem, shifted
+
+    def _differenced(self) -> tuple[Problem, Callable[[Array], Array]]:
+        task, shooting, start = self.task, self._shooting, self.vector
+        parameters, record, values = task.parameters, task.record, shooting.values
+        free = np.unique(parameters.constant)
+        sizes = DIFFERENCE * np.where(values == 0, 1, np.abs(values))
+        steps = sizes * np.eye(values.shape[1])[free, None]
+        arrivals, links, moved = shooting.differenced(steps)
+        smoother = self._smooth(links)
+        seen = [replace(shooting, values=values + step).predicted() for step in steps]
+        errors = (
+            np.reshape(seen, (len(steps), len(self._errors))) - self._predicted
+        ) * task.weights.slopes(self._predicted)
+        defects = np.where(shooting.free, 0, arrivals - self.path)
+        residuals, shifts = smoother.solve(
+            np.vstack([defects[None], moved]), np.vstack([self._errors, errors])
+        )
+        effects = np.zeros((values.shape[1], residuals.shape[1]))
+        effects[free] = residuals[1:]
+        experiment = record.experiment % len(values)
+        effects /= sizes[experiment[smoother.rows]].T
+        slopes = parameters.spread(effects, experiment[smoother.rows]) * parameters.chain(start)
+
+        def shifted(vector: Array) -> Array:
+            change = np.append((vector - start) * parameters.chain(start), 0)[parameters.index]
+            shares = (change / sizes)[experiment][:, free]
+            return np.asarray(shifts[0] + np.einsum("rc,crs->rs", shares, shifts[1:]))
+
+        return Linear(parameters, start, residuals[0], slopes), shifted
+
+    def _smooth(self, links: list[Links]) -> Smoother:
+        record, shooting = self.task.record, self._shooting
+        states, slopes = shooting.sensors()
+        slopes = slopes * self.task.weights.slopes(self._predicted)[:, None]
+        drift = None
+        if self._slack:
+            # A state that is not measured is as uncertain as the least certain one.
+            weights = np.bincount(states.ravel(), slopes.ravel() ** 2, len(self.spreads))
+            counts = np.bincount(states.ravel(), slopes.ravel() != 0, len(self.spreads))
+            shares = counts / weights / self.spreads**2
+            drift = np.zeros_like(self.path)
+            drift[record.left + 1] = (
+                self._slack * self.spreads**2 * np.nan_to_num(shares, nan=np.nanmax(shares))
+            )
+        sensors = Sensors(record.row, states, slopes)
+        self.smoother = Smoother(links, sensors, shooting.sizes, shooting.free, drift)
+        return self.smoother

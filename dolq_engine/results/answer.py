@@ -1,0 +1,146 @@
+"""What a search found and how far to trust it: the body of `result.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from dolq_engine.data.dataset import Change
+from dolq_engine.simulation.course import Timing
+
+Verdict = Literal["determined", "ambiguous", "inadequate"]
+Stop = Literal["finished", "rounds", "time", "tokens", "interrupted", "failed"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Value(Part):
+    """With its 95% interval, which is absent if it was fixed or the data leave it open."""
+
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+class Estimate(Value):
+    """`name` is the user's own, or `coefficient`, or the constant's slot in the shape (`_a`)."""
+
+    name: str
+
+
+class Opinion(Part):
+    """One evaluator's vote on a term."""
+
+    evaluator: str
+    vote: Literal["keep", "hold", "remove"]
+    reason: str
+
+
+class TermReport(Part):
+    """`text` is the term with its constants, `shape` without; `reason` is its proposer's.
+
+    `support` is the share of the evidence held by models with this term. `impact` is the factor by
+    which the error grows when the coefficient is zeroed. `vote` is the lowest of the `opinions`.
+    """
+
+    id: str
+    state: str
+    shape: str
+    text: str
+    constants: list[Estimate]
+    origin: str
+    reason: str
+    support: float
+    impact: float | None
+    vote: Literal["keep", "hold", "remove"] | None
+    opinions: list[Opinion]
+
+
+class Alternative(Part):
+    """Another model. `score` is in nats, lower is better; `error` is mean MSE over variance."""
+
+    equations: dict[str, str]
+    size: int
+    score: float
+    error: float
+
+
+class ExperimentFit(Part):
+    """`start` is at the time of the model's starts, or else at the experiment's first.
+
+    An experiment with `constants` of its own has its own `equations` too.
+    """
+
+    name: str
+    start: dict[str, float]
+    r2: dict[str, float | None]
+    equations: dict[str, str] | None = None
+    constants: dict[str, float] = {}
+
+
+class Noise(Part):
+    """A measurement's standard deviation is `hypot(additive, proportional * value)`.
+
+    If `log`, then `proportional` is that of its logarithm.
+    """
+
+    additive: float
+    proportional: float
+    log: bool = False
+
+
+class LeftOut(Part):
+    """A measurement that was not fitted. `line` is where it stands in its file."""
+
+    experiment: str
+    column: str
+    line: int
+    time: float
+    value: float
+    reason: str
+
+
+class Prediction(Part):
+    """R² on data that the constants were not fitted to; `on` says which, in a few words."""
+
+    on: str
+    r2: dict[str, float | None]
+
+
+class Answer(Part):
+    """`model` has the statements that `fit` takes, and `constants` the values of their names.
+
+    `equations` has every state's whole rate, with numbers; `r2` has each measured column (None:
+    constant). `combinations` are formulas of open constants that the data do fix. `timing` says how
+    inputs and clocks were read, and `changes` what was done to the data.
+
+    `derivatives` names the states that are another's rate, as second-order equations have:
+    `{"x_dot": "x"}`. `summary` is the verdict in a plain sentence. `frontier` is the best model of
+    each size. `next_experiment` is the start and the inputs at which the rivals differ most.
+    `failure` says why a run that `stopped` as `failed` could not go on.
+    """
+
+    equations: dict[str, str]
+    model: list[str]
+    constants: dict[str, Value]
+    log_likelihood: float | None
+    r2: dict[str, float | None]
+    verdict: Verdict
+    summary: str
+    score: float
+    terms: list[TermReport]
+    rivals: list[Alternative]
+    frontier: list[Alternative]
+    experiments: list[ExperimentFit]
+    noise: dict[str, Noise]
+    combinations: dict[str, Value] = {}
+    timing: Timing = Timing()
+    changes: list[Change] = []
+    left_out: list[LeftOut] = []
+    derivatives: dict[str, str] = {}
+    predictions: list[Prediction] = []
+    next_experiment: dict[str, float] | None = None
+    insight: str = ""
+    rounds: int = 0
+    stopped: Stop = "finished"
+    failure: str | None = None

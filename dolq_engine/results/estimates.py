@@ -1,0 +1,77 @@
+"""The numbers of an answer: constants with their intervals, and each experiment's own."""
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.prediction import r_squared
+from dolq_engine.inference.uncertainty import Uncertainty
+from dolq_engine.model.constants import Constant
+from dolq_engine.model.model import Model
+from dolq_engine.model.parts import GIVEN, Process
+from dolq_engine.model.shapes import SLOTS
+from dolq_engine.model.terms import Term
+from dolq_engine.model.writing import Listing
+from dolq_engine.results.answer import Estimate, ExperimentFit, Value
+
+
+def constants(model: Model, written: Listing, uncertainty: Uncertainty) -> dict[str, Value]:
+    """Those of the statements, and the definitions that hold only constants."""
+    found = {}
+    for name, (new, sign) in written.names.items():
+        own = _estimated(model, name, uncertainty).times(sign)
+        found[new] = Value(value=own.value, interval=own.interval)
+    for name, formula in model.definitions.items():
+        if not formula.shape.variables:
+            value, interval = uncertainty.estimate(lambda named, f=formula: f.evaluate({}, named))  # type: ignore[misc]
+            found |= {name: Value(value=value, interval=interval)} if np.isfinite(value) else {}
+    return found
+
+
+def combinations(names: list[str], uncertainty: Uncertainty) -> dict[str, Value]:
+    found = uncertainty.combinations(names).items()
+    return {text: Value(value=value, interval=interval) for text, (value, interval) in found}
+
+
+def of_term(model: Model, process: Process, term: Term, uncertainty: Uncertainty) -> list[Estimate]:
+    """The user's constants under their own names, and others as they stand in the term."""
+    found, amount = [], process.yields(model.named)[term.state]
+    labels = ("coefficient", *SLOTS)
+    for label, name in zip(labels, (process.coefficient, *process.law.constants), strict=False):
+        own = _estimated(model, name, uncertainty) if name else Constant(1.0)
+        if process.origin != GIVEN or name[:1] in "_":
+            name, own = label, own.times(amount if label == labels[0] else 1)
+        found.append(Estimate(name=name, value=own.value, interval=own.interval))
+    return found
+
+
+def experiments(
+    fit: Fit, simulation: Array, written: Listing, data: Dataset
+) -> list[ExperimentFit]:
+    """One for each of the data's. Any that the fit did not reach start as the first does."""
+    record, model = fit.record, fit.model
+    own = [name for name in written.names if model.constants[name].varies and len(fit.values) > 1]
+    whole = len(record.rows) == len(data.experiments)
+    numbers = {experiment.name: k for k, experiment in enumerate(record.data.experiments)}
+    order = np.argsort(record.experiment[record.row], kind="stable")
+    edges = np.searchsorted(record.experiment[record.row][order], np.arange(len(record.rows) + 1))
+    found = []
+    for place, experiment in enumerate(data.experiments):
+        k = place if whole else numbers.get(experiment.name, 0)
+        local = fit.of_experiment(k) if own else model
+        fitted = whole or experiment.name in numbers
+        found.append(
+            ExperimentFit(
+                name=experiment.name,
+                start=dict(zip(model.states, fit.starts[k].tolist(), strict=True)),
+                r2=r_squared(record, simulation, order[edges[k] : edges[k + 1]]) if fitted else {},
+                equations=local.equations() if own else None,
+                constants={written.names[n][0]: written.names[n][1] * local.named[n] for n in own},
+            )
+        )
+    return found
+
+
+def _estimated(model: Model, name: str, uncertainty: Uncertainty) -> Constant:
+    return Constant(model.named[name], interval=uncertainty.interval(name))

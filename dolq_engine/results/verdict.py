@@ -1,0 +1,116 @@
+"""The verdict on the best model, in a word and in a sentence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.prediction import Scores
+from dolq_engine.results.answer import Value, Verdict
+from dolq_engine.scoring.adequacy import (
+    EXCESS,
+    PRECISE,
+    errors,
+    explains,
+    is_adequate,
+    is_exact,
+    missed_time_scale,
+)
+
+# Each constant needs this many measurements before the data can be said to determine a model.
+MEASUREMENTS_A_CONSTANT = 5
+# A simulation strays if it leaves this much more of a column's variance than the fit did.
+STRAY = 0.05
+# Enough special terms can mimic anything, so a model this intricate may be standing in for another.
+INTRICATE = 1.5
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What is known beside the fit. `test` is the model on the test data, with its starts fitted."""
+
+    searched: bool = False
+    rivals: int = 0
+    intricacy: float = 0.0
+    hasty: bool = False
+    cut_short: bool = False
+    open_constants: Sequence[str] = ()
+    combinations: Mapping[str, Value] = field(default_factory=dict)
+    complaint: str = ""
+    test: Fit | None = None
+    test_failed: bool = False
+
+
+def verdict(fit: Fit, r2: Scores, doubts: Doubts) -> tuple[Verdict, str]:
+    """`r2` is that of one unbroken simulation, which chaos parts from even the right model."""
+    own = errors(fit)
+    strays = any(1 - r > 2 * own[name] + STRAY for name, r in r2.items() if r is not None)
+    strays |= any(r is None and own[name] > 0 for name, r in r2.items()) and not doubts.cut_short
+    if failure := _failure(fit, strays, doubts):
+        return "inadequate", f"Do not rely on this model: {failure}."
+    aside = " It is sensitive to its start, so a long simulation drifts off." if strays else ""
+    if doubt := _doubt(fit, doubts):
+        return "ambiguous", doubt + aside
+    alone = ", and no other that was tried comes close" if doubts.searched else ""
+    return "determined", f"The model explains the data down to the noise{alone}.{aside}"
+
+
+def _failure(fit: Fit, strays: bool, doubts: Doubts) -> str:
+    if doubts.complaint:
+        return f"an evaluator rejects it ({doubts.complaint})"
+    if not explains(fit):
+        return f"{'nothing that was tried explains' if doubts.searched else 'it does not explain'} the data"
+    if strays and not is_adequate(fit):
+        return "simulated in one go, it leaves the data"
+    if doubts.test_failed or (
+        doubts.test and not explains(doubts.test) and _worse(doubts.test, fit)
+    ):
+        return "it does not predict the test data"
+    return ""
+
+
+def _doubt(fit: Fit, doubts: Doubts) -> str:
+    if names := doubts.open_constants:
+        fixed = "; ".join(f"{text} = {x.value:.3g}" for text, x in doubts.combinations.items())
+        only = f" They determine only {fixed}." if fixed else ""
+        if not (doubts.searched and doubts.rivals):
+            return f"The data leave {', '.join(names)} open.{only}"
+    if doubts.rivals and not doubts.searched:
+        return "Quite other values of the constants fit about as well."
+    if doubts.rivals:
+        others = (
+            "One other model fits"
+            if doubts.rivals == 1
+            else f"At least {doubts.rivals} other models fit"
+        )
+        return f"{others} about as well, so these data do not settle the equations."
+    if doubts.test and _worse(doubts.test, fit):
+        return "The model fits the test data clearly worse than those that it was fitted to."
+    if not is_adequate(fit):
+        return "The model leaves a pattern in the residuals, so take it as an approximation."
+    if missed := missed_time_scale(fit):
+        return "The model does not follow {} in the first {:.3g} of the time.".format(*missed)
+    if len(fit.residuals) < MEASUREMENTS_A_CONSTANT * fit.spent:
+        return "The model fits, but there are too few measurements to rule others out."
+    if doubts.intricacy > INTRICATE:
+        return "The model fits, but with so many special terms that they may mimic a missing one."
+    if doubts.cut_short and not doubts.searched:
+        return "The model fits, but the work was stopped before other values were ruled out."
+    if (doubts.hasty or doubts.cut_short) and not is_exact(fit):
+        return "The model fits, but too few others were tried to call it the only one."
+    return ""
+
+
+def _worse(test: Fit, fit: Fit) -> bool:
+    """Whether the errors on the test data exceed both the fit's and those data's own noise."""
+    noise = test.smooth.noise.deviations(test.record, test.predicted) ** 2
+    for name, own in test.record.columns.items():
+        seen, values = fit.record.columns.get(name, slice(0)), test.record.value[own]
+        usual = np.sum((fit.record.value[seen] - fit.predicted[seen]) ** 2) / max(
+            len(fit.predicted[seen]), 1
+        )
+        allowed = EXCESS * max(usual, noise[own].mean()) + PRECISE * values.var()
+        if not np.mean((values - test.predicted[own]) ** 2) <= allowed:
+            return True
+    return False

@@ -1,0 +1,144 @@
+"""Minus the log of the prior probability of a model's structure, in nats. No fitted value counts.
+
+Each form of the grammar is in a model or not. One that is has some number of shapes, which are a
+choice of variables for it, and each shape moves some of the states. So a process is paid for once,
+plus a little for each state that it moves. What a user, a plugin or an LLM named has half the mass.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+
+from dolq_engine.model.shapes import Shape
+from dolq_engine.model.terms import Term
+from dolq_engine.scoring.forms import Form, form
+from dolq_engine.scoring.grammar import counts, probability
+
+Placed = frozenset[tuple[str, Shape]]
+
+# Of the mass of the names, this share goes to those given after a fit was seen.
+HINDSIGHT = 0.25
+# A named mechanism keeps each of its terms with this chance, so its parts share in its mass.
+KEPT = 0.8
+
+
+class Names:
+    """The shapes and whole mechanisms that were named, each with whether a fit had been seen."""
+
+    def __init__(self) -> None:
+        self.shapes: dict[Shape, bool] = {}
+        self.mechanisms: dict[Placed, bool] = {}
+
+    def __len__(self) -> int:
+        return len(self.shapes) + len(self.mechanisms)
+
+    def add(self, terms: Collection[Term], hindsight: bool, whole: bool = False) -> None:
+        for term in terms:
+            self.shapes.setdefault(term.shape, hindsight)
+        if whole:
+            self.mechanisms.setdefault(_placed(terms), hindsight)
+
+
+class Prior:
+    """Over the terms that may be added to some equations, among so many `variables` besides time.
+
+    `states` gives, for the state of each of those equations, the variables that are its own.
+    """
+
+    def __init__(
+        self, states: Mapping[str, Collection[str]], variables: int, names: Names, base: float = 0.0
+    ) -> None:
+        self._states, self._variables, self._names, self._base = states, variables, names, base
+        self._intensity = counts().shapes * max(len(states), 1)
+        self._form = lru_cache(maxsize=None)(self._form_cost)
+        self._moves = lru_cache(maxsize=None)(self._move_costs)
+        self._named: tuple[int, dict[Shape, float]] = (0, {})
+
+    def total(self, terms: Iterable[Term]) -> float:
+        """The normalised cost of a model that has these terms beside the given ones."""
+        terms, names = list(terms), self._names
+        if not self._states:
+            return self._base
+        cost = self.structure(terms) + self._intensity + math.log(2) * bool(names.shapes)
+        if not names.mechanisms:
+            return self._base + cost
+        placed, shares = _placed(terms), _shares(names.mechanisms.values())
+        named = sum(
+            shares[late] * KEPT ** len(placed) * (1 - KEPT) ** len(whole - placed)
+            for whole, late in names.mechanisms.items()
+            if placed <= whole
+        )
+        return self._base + math.log(2) + (-math.log(math.exp(-cost) + named) if named else cost)
+
+    def structure(self, terms: Iterable[Term]) -> float:
+        """What the terms cost beyond a model that has none, apart from named mechanisms."""
+        moved: dict[Shape, set[str]] = {}
+        for term in terms:
+            moved.setdefault(term.shape, set()).add(term.state)
+        total, forms, named = 0.0, Counter[Form](), self._cheaper_by_name()
+        for shape, states in moved.items():
+            base, each = self._moves(shape.variables)
+            total += base + sum(each[state] for state in states if state in each)
+            if shape in named:
+                total += named[shape]
+            else:
+                forms[form(shape)] += 1
+        return total + sum(self._form(own, count) for own, count in forms.items())
+
+    def cost(self, shape: Shape) -> float:
+        """What a shape costs in a model that has nothing like it, before it is placed."""
+        named = self._cheaper_by_name()
+        return named[shape] if shape in named else self._form(form(shape), 1)
+
+    def costs(self, state: str, shapes: Iterable[Shape], beside: Iterable[Term]) -> list[float]:
+        """What each shape adds in `state`'s equation, to a model with the terms `beside`."""
+        present = {term.shape for term in beside}
+        forms, costs = Counter(map(form, present)), []
+        for shape in shapes:
+            base, each = self._moves(shape.variables)
+            cost = self.cost(shape)
+            if count := forms.get(form(shape)):
+                cost = min(
+                    cost, self._form(form(shape), count + 1) - self._form(form(shape), count)
+                )
+            costs.append(each[state] + (0 if shape in present else base + cost))
+        return costs
+
+    def _form_cost(self, own: Form, count: int) -> float:
+        """For the form to be there, with this many of the shapes that it can take."""
+        intensity = self._intensity * probability(own)
+        twins = math.prod(map(math.factorial, Counter(own.families).values()))
+        shapes = max(math.perm(self._variables, own.variables) // twins, count, 1)
+        again = (counts().repeat + intensity) / (1 + intensity)
+        number = (1 - again) * again ** (count - 1) / (1 - again**shapes)
+        return math.log(math.comb(shapes, count) / number) - math.log(math.expm1(intensity))
+
+    def _move_costs(self, variables: frozenset[str]) -> tuple[float, dict[str, float]]:
+        """A shape moves each state or not, and at least one: a cost for all, and one for each."""
+        own = {state: bool(variables.intersection(x)) for state, x in self._states.items()}
+        foreign = counts().foreign / max(len(own) - sum(own.values()), 1)
+        odds = {state: counts().own if is_own else foreign for state, is_own in own.items()}
+        base = math.log(math.prod(1 + x for x in odds.values()) - 1) if odds else 0.0
+        return base, {state: -math.log(x) for state, x in odds.items()}
+
+    def _cheaper_by_name(self) -> dict[Shape, float]:
+        """Each named shape is there or not, with odds such that none is with even chance."""
+        if self._named[0] != len(shapes := self._names.shapes):
+            shares = _shares(shapes.values())
+            costs = {shape: -math.log(2 ** shares[late] - 1) for shape, late in shapes.items()}
+            self._named = (
+                len(shapes),
+                {s: c for s, c in costs.items() if c < self._form(form(s), 1)},
+            )
+        return self._named[1]
+
+
+def _shares(hindsight: Iterable[bool]) -> dict[bool, float]:
+    """The mass of each name given before and after a fit was seen."""
+    masses = {False: 1 - HINDSIGHT, True: HINDSIGHT}
+    return {late: masses[late] / count for late, count in Counter(hindsight).items()}
+
+
+def _placed(terms: Iterable[Term]) -> Placed:
+    return frozenset((term.state, term.shape) for term in terms)

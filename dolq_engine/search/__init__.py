@@ -1,0 +1,1 @@
+"""The search: rounds of proposing, screening, fitting, scoring and judging."""

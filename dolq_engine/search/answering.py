@@ -1,0 +1,259 @@
+"""From the archive to the answer: the best model that can be simulated, and how far to trust it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.data.changes import ranges
+from dolq_engine.data.dataset import Change, Dataset
+from dolq_engine.errors import NoModel
+from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.prediction import forecast, r_squared, restarted, simulated
+from dolq_engine.inference.uncertainty import Uncertainty
+from dolq_engine.model.writing import Listing, listing
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.results import estimates
+from dolq_engine.results.answer import (
+    Alternative,
+    Answer,
+    LeftOut,
+    Noise,
+    Opinion,
+    Prediction,
+    TermReport,
+)
+from dolq_engine.results.verdict import Doubts, verdict
+from dolq_engine.scoring.adequacy import Calibration, errors, explains
+from dolq_engine.search.archive import HOPELESS, Archive, Entry
+from dolq_engine.search.frame import chosen
+from dolq_engine.search.polishing import polished
+from dolq_engine.search.rivals import MARGIN, MOST, distinct, next_experiment, rivals
+from dolq_engine.search.session import GRACE, Session
+
+# With fewer shapes than this in the pool, the lack of rivals says little.
+WIDE = 20
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`explored` has all that was tried, and `archive` the best of it, on the `whole` data or not."""
+
+    archive: Archive
+    explored: Archive
+    data: Dataset
+    left_out: list[LeftOut]
+    is_whole: bool
+
+
+def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer:
+    archive, context = findings.archive, session.context
+    best, fit, calibration, simulation = _final(session, archive)
+    record, model = fit.record, fit.model
+    close = list(session.candidates(archive, rivals(archive, best, archive.ranked())))
+    uncertainty = Uncertainty(fit, calibration.effective)
+    written = listing(model, findings.data.variables)
+    if session.statements:
+        names = {name: (name, 1) for name in model.constants if name[0] != "_" and name[-1] != ")"}
+        written = Listing(session.statements, names)
+    constants = estimates.constants(model, written, uncertainty)
+    open_ = [
+        n
+        for n, (new, _) in written.names.items()
+        if not (model.constants[n].fixed or constants[new].interval)
+    ]
+    combinations = estimates.combinations(open_, uncertainty) if session.statements else {}
+    likelihood = calibration.log_likelihood(fit)
+    offset = -likelihood - best.evidence.misfit
+    alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
+    alternatives += _other_optima(findings.explored, archive.score(best) + offset, uncertainty)
+    experiments = estimates.experiments(fit, simulation, written, findings.data)
+
+    predictions, tested, suggestion = [], None, None
+    if session.stopped != "interrupted":
+        with session.stoppable():
+            if test is not None:
+                tested = restarted(model, test, record.timing, session.fitter, experiments[0].start)
+                blank = {name: None for name in record.columns if name in test.state_names}
+                scores = (
+                    r_squared(tested.record, simulated(tested, session.fitter.advance))
+                    if tested
+                    else blank
+                )
+                predictions.append(Prediction(on="the test data", r2=scores))
+            if explains(fit) and (
+                held := forecast(fit, session.fitter, lambda s: calibration.weights_on(s, fit))
+            ):
+                predictions.insert(0, Prediction(on=held[0], r2=held[1]))
+            suggestion = next_experiment(
+                fit, [entry.model for entry in close], session.fitter.advance
+            )
+    r2 = r_squared(record, simulation)
+    searched = bool(best.frame.open)
+    doubts = Doubts(
+        searched=searched,
+        rivals=len(alternatives),
+        intricacy=best.frame.intricacy(model),
+        hasty=searched and len(session.pools.get(best.frame, ())) < WIDE,
+        cut_short=session.stopped in ("time", "interrupted") or not findings.is_whole,
+        open_constants=[written.names[name][0] for name in open_],
+        combinations=combinations,
+        complaint="" if searched else session.complaint(archive, best),
+        test=tested,
+        test_failed=test is not None and tested is None and session.stop is None,
+    )
+    word, summary = verdict(fit, r2, doubts)
+    noise = calibration.noise(fit)
+    changes = list(_changes(findings.left_out))
+    found = Answer(
+        equations=model.equations(),
+        model=written.statements,
+        constants=constants,
+        combinations=combinations,
+        log_likelihood=likelihood,
+        r2=r2,
+        verdict=word,
+        summary=summary,
+        score=archive.score(best) + offset,
+        terms=list(_terms(session, findings.explored, best, fit, uncertainty)),
+        rivals=alternatives,
+        frontier=_frontier(session, findings.explored, fit, archive.score(best) + offset),
+        experiments=experiments,
+        noise={
+            name: Noise(
+                additive=noise.additive[k], proportional=noise.proportional[k], log=noise.log
+            )
+            for k, name in enumerate(record.data.state_names)
+            if name in record.columns
+        },
+        timing=record.timing,
+        changes=[*findings.data.changes, *changes],
+        left_out=findings.left_out,
+        derivatives={
+            v: x for v, x in best.frame.known.velocities.items() if v not in record.columns
+        },
+        predictions=predictions,
+        next_experiment=suggestion if word == "ambiguous" else None,
+        insight=session.jury.insight,
+        rounds=session.rounds,
+        stopped=session.stopped,
+        failure=session.failure,
+    )
+    for change in changes:
+        where = f"{change.source}, line {change.lines:.200}"
+        context.emit(Notice(text=f"{change.what} ({where}).", level="warning"))
+    return found
+
+
+def _final(session: Session, archive: Archive) -> tuple[Entry, Fit, Calibration, Array]:
+    """The best entry that can be simulated, its final fit, and that fit's simulation."""
+    outcomes = []
+    for entry in session.candidates(archive, archive.ranked()):
+        fit, calibration = entry.fit, archive.calibration
+        if session.stopped != "interrupted":
+            with session.stoppable():
+                made, weighed = polished(archive, entry)
+                if not entry.frame.open or not session.complaint(archive, replace(entry, fit=made)):
+                    fit, calibration = made, weighed
+        simulation = fit.predicted * np.nan
+        if session.stop:
+            session.clock.allow(GRACE * (1 if session.stopped == "interrupted" else 3))
+        with session.stoppable():
+            simulation = simulated(fit, session.fitter.advance)
+        outcomes.append((entry, fit, calibration, simulation))
+        if np.isfinite(simulation).all():
+            return outcomes[-1]
+        if session.stop or len(outcomes) > MOST:
+            break
+    if not outcomes:
+        raise NoModel(session.why_none())
+    return outcomes[0]
+
+
+def _alternative(fit: Fit, score: float) -> Alternative:
+    model = fit.model
+    size = sum(
+        term.state not in model.velocities.values() or term.origin == "" for term in model.terms
+    )
+    error = float(np.mean(list(errors(fit).values())))
+    return Alternative(equations=model.equations(), size=size, score=score, error=error)
+
+
+def _other_optima(
+    explored: Archive, score: float, uncertainty: Uncertainty
+) -> Iterator[Alternative]:
+    """Other values of the constants that fit about as well, and lie outside the intervals."""
+    best = explored.best()
+    assert best is not None
+    known = {
+        name: x
+        for name in best.model.constants
+        if name[-1] != ")" and (x := uncertainty.interval(name))
+    }
+    kept = [best.fit]
+    for fit in sorted(explored.optima, key=lambda fit: fit.misfit):
+        floor, first = fit.weights.floor, min(other.misfit for other in explored.optima)
+        gap = explored.calibration.effective / 2 * np.log((fit.misfit + floor) / (first + floor))
+        moves = (
+            [abs(fit.model.named[n] - x.model.named[n]) / np.ptp(known[n]) for n in known]
+            for x in kept
+        )
+        if gap < MARGIN and len(kept) <= MOST and all(max(own, default=0) > 1 for own in moves):
+            kept.append(fit)
+            yield _alternative(fit, score + gap)
+
+
+def _frontier(session: Session, explored: Archive, final: Fit, score: float) -> list[Alternative]:
+    """The best model of each size, wherever it fits more closely than the smaller ones."""
+    ranked, ours = explored.ranked(), _alternative(final, score)
+    sized = {len(chosen(entry.model.terms)): entry for entry in reversed(ranked)}
+    frontier, least = [], np.inf
+    for size, entry in sorted(sized.items()):
+        if entry.fit.misfit < least and size != len(chosen(final.model.terms)):
+            for allowed in session.candidates(explored, [entry]):
+                gap = explored.score(allowed) - explored.score(ranked[0])
+                frontier.append(_alternative(allowed.fit, score + gap))
+        least = min(least, entry.fit.misfit)
+    return sorted([*frontier, ours], key=lambda alternative: alternative.size)
+
+
+def _terms(
+    session: Session, explored: Archive, best: Entry, fit: Fit, uncertainty: Uncertainty
+) -> Iterator[TermReport]:
+    ranked, ledger, model = explored.ranked(), session.jury.ledger, fit.model
+    top = explored.score(ranked[0])
+    likely = distinct(list(islice((e for e in ranked if explored.score(e) < top + HOPELESS), 30)))
+    weights = np.exp([top - explored.score(entry) for entry in likely])
+    pool = session.pools.get(best.frame)
+    pairs = [(process, term) for process in model.processes for term in model.terms_of(process)]
+    for process, term in sorted(pairs, key=lambda pair: model.terms.index(pair[1])):
+        source, lowest = pool and pool.source(term.shape), ledger.lowest(term)
+        holders = [any(other.id == term.id for other in entry.model.terms) for entry in likely]
+        impact = fit.impacts.get(term.id, np.nan)
+        votes = ledger.votes.get(term.id, {})
+        yield TermReport(
+            id=term.id,
+            state=term.state,
+            shape=str(term),
+            text=str(model.written(term)),
+            constants=estimates.of_term(model, process, term, uncertainty),
+            origin=term.origin or (source.origin if source else "start"),
+            reason=term.reason or (source.reason if source and not term.origin else ""),
+            support=float(weights @ holders / weights.sum()),
+            impact=impact if np.isfinite(impact) else None,
+            vote=lowest.vote if lowest else None,
+            opinions=[
+                Opinion(evaluator=name, vote=x.vote, reason=x.reason) for name, x in votes.items()
+            ],
+        )
+
+
+def _changes(left_out: list[LeftOut]) -> Iterator[Change]:
+    def key(value: LeftOut) -> tuple[str, str, str]:
+        return value.reason, value.experiment, value.column
+
+    for (reason, experiment, column), values in groupby(sorted(left_out, key=key), key):
+        lines = ranges(np.array([value.line for value in values]))
+        yield Change(f"Left {column} out of the fit: {reason}", experiment, lines)

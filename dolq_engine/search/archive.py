@@ -1,0 +1,158 @@
+"""The models fitted so far, in order of their score, and kept comparable as the noise is learnt."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.inference.objective import Fit, Fitter
+from dolq_engine.inference.uncertainty import Uncertainty
+from dolq_engine.model.model import Model
+from dolq_engine.plugin.roles.feedback import Scored
+from dolq_engine.scoring.adequacy import Calibration, errors
+from dolq_engine.scoring.evidence import Evidence, evidence
+from dolq_engine.search.frame import Frame, chosen, is_separate
+
+# A new noise model is adopted if it explains the residuals this much better, in nats.
+RECALIBRATION = 4.0
+# A fit is abandoned once its misfit alone puts it this many nats behind the best's whole score.
+HOPELESS = 15.0
+# Under a new noise model, at most this many fits that are not hopeless are made again.
+KEPT = 6
+# In choosing the closest fit, the log of its misfit is raised by this for its share of constants
+# among the measurements, and by half of it if it has not converged.
+SIZE_ALLOWANCE = 4.0
+
+
+@dataclass(eq=False)
+class Entry:
+    fit: Fit
+    frame: Frame
+    evidence: Evidence
+    _structure: tuple[int, float] = (-1, 0.0)
+
+    @property
+    def model(self) -> Model:
+        return self.fit.model
+
+    @property
+    def structure(self) -> float:
+        """What the prior charges, which changes as more is named."""
+        if self._structure[0] != len(self.frame.names):
+            self._structure = (
+                len(self.frame.names),
+                self.frame.prior.total(chosen(self.model.terms)),
+            )
+        return self._structure[1]
+
+
+class Archive:
+    """All frames share their observations. The closest fit so far calibrates every score.
+
+    `penalty` is what the evaluators add to a model's score: infinite if they forbid it.
+    """
+
+    def __init__(
+        self, fitter: Fitter, calibration: Calibration, penalty: Callable[[Model], float]
+    ) -> None:
+        self.fitter, self.calibration, self.penalty = fitter, calibration, penalty
+        self.optima: list[Fit] = []  # all that were met in fitting the user's own model
+        self._entries: dict[Hashable, Entry] = {}
+        self._failures: Counter[Hashable] = Counter()
+
+    def has_tried(self, model: Model, frame: Frame) -> bool:
+        """A fit that failed from one start gets one more chance."""
+        key = _key(model, frame)
+        return key in self._entries or self._failures[key] > 1
+
+    def add(
+        self, model: Model, frame: Frame, path: Array | None = None, values: Array | None = None
+    ) -> Entry | None:
+        """Fit a model, from a `path` and a table of `values` if there are any, and rank it."""
+        best, calibration, ceiling = self.best(frame), self.calibration, np.inf
+        if best is not None:
+            own = best.structure + best.evidence.constants - frame.prior.total(chosen(model.terms))
+            allowance = 2 * (max(own, 0) + HOPELESS) / calibration.effective
+            ceiling = (best.fit.misfit + calibration.floor) * np.exp(min(allowance, 50))
+        fit = self.fitter.fit(model, frame.smooth, calibration.weights, path, values, ceiling)
+        entry = fit and self.enter(fit, frame)
+        self._failures[_key(model, frame)] += entry is None
+        return entry
+
+    def enter(self, fit: Fit, frame: Frame) -> Entry | None:
+        entry = Entry(fit, frame, evidence(fit, self.calibration, frame.positive))
+        if not np.isfinite(entry.evidence.total):
+            return None
+        key = _key(fit.model, frame)
+        if key not in self._entries or entry.evidence.total < self._entries[key].evidence.total:
+            self._entries[key] = entry
+        return entry
+
+    def score(self, entry: Entry) -> float:
+        return entry.evidence.total + entry.structure + self.penalty(entry.model)
+
+    def ranked(self, frame: Frame | None = None) -> list[Entry]:
+        """The entries that are not forbidden, of one frame or of all."""
+        scores = {e: self.score(e) for e in self._entries.values() if frame in (None, e.frame)}
+        return sorted((e for e in scores if np.isfinite(scores[e])), key=scores.__getitem__)
+
+    def best(self, frame: Frame | None = None) -> Entry | None:
+        return next(iter(self.ranked(frame)), None)
+
+    def offset(self, entry: Entry) -> float:
+        """What puts scores on a scale that holds between runs on the same data.
+
+        On that scale this entry pays the whole negative log-likelihood of its residuals.
+        """
+        return -self.calibration.log_likelihood(entry.fit) - entry.evidence.misfit
+
+    def calibrate(self) -> None:
+        """Learn the noise from the closest fit, and bring the scores up to date."""
+        if (closest := self._closest()) is None:
+            return
+        self._recount(closest.fit)
+        calibration, gain = self.calibration.reweighed(closest.fit)
+        if gain < RECALIBRATION:
+            return
+        ranked = self.ranked()
+        close = [e for e in ranked[:KEPT] if self.score(e) < self.score(ranked[0]) + HOPELESS]
+        leaders = {entry.frame: entry for entry in reversed(ranked)}.values()
+        new = Archive(self.fitter, calibration, self.penalty)
+        for entry in dict.fromkeys([*close, closest, *leaders]):
+            new.add(entry.model, entry.frame, entry.fit.path, entry.fit.values)
+        if (closest := new._closest()) is not None:
+            new._recount(closest.fit)
+            self.calibration, self._entries = new.calibration, new._entries
+
+    def scored(self, entry: Entry, offset: float) -> Scored:
+        """The entry as components see it."""
+        fit, record = entry.fit, entry.fit.record
+        uncertainty = Uncertainty(fit, self.calibration.effective)
+        model = fit.model.with_constants(
+            lambda c: replace(c, interval=uncertainty.interval(c.name))
+        )
+        columns = record.columns.items()
+        residuals = {name: record.value[own] - fit.predicted[own] for name, own in columns}
+        times = {name: record.times[record.row[own]] for name, own in columns}
+        return Scored(model, self.score(entry) + offset, errors(fit), fit.impacts, residuals, times)
+
+    def _closest(self) -> Entry | None:
+        """The closest fit, with a little regard for its size so that noise is not fitted."""
+
+        def distance(entry: Entry) -> float:
+            fit = entry.fit
+            size = fit.spent / max(len(fit.residuals) - fit.spent, 1) + (not fit.converged) / 2
+            return float(np.log(fit.misfit + fit.weights.floor) + SIZE_ALLOWANCE * size)
+
+        return min(self.ranked(), key=distance, default=None)
+
+    def _recount(self, closest: Fit) -> None:
+        before, self.calibration = self.calibration, self.calibration.recounted(closest)
+        for entry in self._entries.values() if before is not self.calibration else ():
+            entry.evidence = evidence(entry.fit, self.calibration, entry.frame.positive)
+
+
+def _key(model: Model, frame: Frame) -> Hashable:
+    return frame, model.structure, is_separate(model)

@@ -1,0 +1,235 @@
+"""The loop: propose, pool, screen, fit, score, evaluate, and again until nothing more is gained."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from dolq_engine.errors import InputError, NoModel
+from dolq_engine.llm.budget import BudgetSpent
+from dolq_engine.model.model import Model
+from dolq_engine.model.terms import Term
+from dolq_engine.plugin.roles.context import Context
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.events import Notice, RoundFinished
+from dolq_engine.plugin.roles.feedback import Feedback, Scored
+from dolq_engine.plugin.roles.proposer import Proposer
+from dolq_engine.scoring.adequacy import is_adequate
+from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.frame import Frame
+from dolq_engine.search.jury import imitations
+from dolq_engine.search.pool import Pool
+from dolq_engine.search.rivals import rivals
+from dolq_engine.search.selection import Selection
+from dolq_engine.search.session import Session
+from dolq_engine.search.sharing import Sharing
+
+# How often in one round the search may go on because the evaluators turned down its best model.
+VETOES = 100
+
+Member = TypeVar("Member", Proposer, Evaluator)
+
+
+class Loop:
+    """The rounds in one frame."""
+
+    def __init__(self, session: Session, archive: Archive, frame: Frame) -> None:
+        self._session, self._archive, self._frame = session, archive, frame
+        self._jury, self._ledger = session.jury, session.jury.ledger
+        self._base = session.context_in(frame)
+        self._pool = session.pools[frame] = Pool(self._allow)
+        suggested = [term for text in frame.knowledge.suggested for term in self._base.parse(text)]
+        self._pool.add(suggested, "suggested")
+        frame.names.add(suggested, hindsight=False)
+        sharing = Sharing.of(session.settings, len(frame.data.experiments))
+        self._selection = Selection(frame, self._pool, archive, sharing, session.clock.check)
+        weak = self._selection.weak
+        self._rates = {state: weak.rate(state) for state in frame.known.states}
+        self._feedback = Feedback(points=weak.points, unexplained=self._rates)
+        self._views: dict[Entry, tuple[object, Scored]] = {}
+        self._chosen: list[tuple[Scored, Scored]] = []  # by a plugin's method: best and current
+
+    def run(self) -> None:
+        session, idle = self._session, 0
+        session.stopped = "rounds"
+        if session.team.method is None and self._archive.best() is None:
+            self._selection.try_known()  # so that a stop always finds some model
+        try:
+            for number in range(1, session.settings.iterations + 1):
+                before = self._feedback.best and self._feedback.best.candidate.structure
+                self._update(round=number)
+                self._advance(self._propose())
+                self._evaluate()
+                best = self._announce()
+                idle = idle + 1 if before == best.candidate.structure else 0
+                if idle >= self._patience(best):
+                    session.stopped = "tokens" if session.llm_spent else "finished"
+                    return
+                session.clock.check()
+        finally:
+            session.chosen += [(best.candidate, self._frame) for best, _ in self._chosen]
+
+    @property
+    def _context(self) -> Context:
+        return replace(self._base, feedback=self._feedback)
+
+    def _update(self, **changes: object) -> None:
+        self._feedback = replace(self._feedback, insight=self._jury.insight, **changes)  # type: ignore[arg-type]
+
+    def _patience(self, best: Scored) -> float:
+        """An LLM may yet think of something new or simpler, so it is asked longer."""
+        patience, feedback = self._session.settings.patience, self._feedback
+        proposers = self._active(self._session.team.proposers)
+        asking = any(proposer.uses_llm for proposer in proposers.values())
+        if self._selection.is_settled:
+            # With inner constants, a stray factor of an LLM's term can pass for a constant.
+            return 1 if asking and any(term.inner for term in best.candidate.terms) else 0
+        if asking:
+            return patience if feedback.adequate and feedback.simple else math.inf
+        return 0 if not proposers else 1 if feedback.adequate else patience
+
+    def _propose(self) -> list[Model]:
+        models, hindsight = [], self._feedback.best is not None
+        for name, proposer in self._active(self._session.team.proposers).items():
+            try:
+                ideas = list(proposer.propose(self._feedback, self._context))
+            except BudgetSpent as spent:
+                self._give_up_llm(spent)
+                continue
+            whole = [idea for idea in ideas if isinstance(idea, Model)]
+            loose = [idea for idea in ideas if isinstance(idea, Term)]
+            self._pool.add([*loose, *(term for model in whole for term in model.terms)], name)
+            if proposer.informed:
+                self._frame.names.add(loose, hindsight)
+                for model in whole:
+                    self._frame.names.add(model.terms, hindsight, whole=True)
+            models += whole
+        return models
+
+    def _advance(self, proposed: list[Model]) -> None:
+        method, minimize = self._session.team.method, self._archive.fitter.minimize
+        if method is None:
+            self._selection.advance(proposed)
+            return
+
+        def allowed(term: Term) -> bool:
+            return term.id not in self._ledger.forbidden
+
+        self._chosen.append(method.select(proposed, allowed, minimize, self._context))
+
+    def _evaluate(self) -> None:
+        """Vetting goes first, so that no advice is paid for on a model that it turns down."""
+        ledger = self._ledger
+        self._update(previous=self._feedback.current)
+        voted = self._vet() + self._ask(self._jury.advising)
+        judged = self._feedback.current
+        assert judged is not None
+        rival_ids = [{term.id for term in rival.candidate.terms} for rival in self._feedback.rivals]
+        ledger.weigh_judges(
+            [t for t in judged.candidate.terms if all(t.id in x for x in rival_ids)]
+        )
+        verdicts = ledger.close_round(voted)
+        ledger.forget(self._session.settings.forgetting, self._base.rng)
+        self._update(verdicts=verdicts, bans=tuple(ledger.bans.values()))
+        if self._look().candidate.structure != judged.candidate.structure and not self._chosen:
+            self._vet()
+        self._update(current=judged)
+
+    def _vet(self) -> list[Term]:
+        """Search on until the best model is one that the vetting evaluators have let pass."""
+        ledger, voted, asked = self._ledger, list[Term](), set[object]()
+        for _ in range(VETOES):
+            model = self._look().candidate
+            if model.structure in asked:
+                break
+            asked.add(model.structure)
+            before = ledger.penalty(model), len(ledger.forbidden)
+            voted += self._ask(self._jury.vetting)
+            for finding in ledger.forbidden.values():
+                if any(term.id == finding.term.id for term in self._frame.known.terms):
+                    raise InputError(
+                        f"The given term {finding.term} was removed: {finding.reason}."
+                    )
+                self._pool.ban(finding.term)
+            refused = {state: self._pool.refused(state) for state in self._frame.open}
+            for finding in imitations(model, refused, self._feedback.points):
+                ledger.forbidden[finding.term.id] = finding
+                self._pool.ban(finding.term)
+            if (ledger.penalty(model), len(ledger.forbidden)) != before:
+                self._advance([])
+        return voted
+
+    def _ask(self, evaluators: Mapping[str, Evaluator]) -> list[Term]:
+        voted = []
+        for name, evaluator in self._active(evaluators).items():
+            try:
+                voted += self._jury.ask(name, evaluator, self._context)
+            except BudgetSpent as spent:
+                self._give_up_llm(spent)
+            self._update()
+        return voted
+
+    def _look(self) -> Scored:
+        """Bring the feedback up to date with the standings. Returns the best."""
+        entry, others = self._selection.best, []
+        if self._chosen:
+            best, current = self._chosen[-1]
+        elif entry is None:
+            raise NoModel(self._session.why_none())
+        else:
+            best = current = self._view(entry, entry)
+            close = rivals(self._archive, entry, self._archive.ranked(self._frame))
+            others = [self._view(rival, entry) for rival in close]
+        model = best.candidate
+        pairs = zip(self._rates.items(), model.rates(self._feedback.points), strict=True)
+        self._update(
+            best=best,
+            current=current,
+            rivals=tuple(others),
+            adequate=entry is not None and is_adequate(entry.fit),
+            simple=self._frame.intricacy(model) <= 1,
+            unexplained={state: np.nan_to_num(rate - part) for (state, rate), part in pairs},
+        )
+        return best
+
+    def _view(self, entry: Entry, best: Entry) -> Scored:
+        version = (self._archive.score(entry), best)
+        if entry not in self._views or self._views[entry][0] != version:
+            self._views[entry] = version, self._archive.scored(entry, self._archive.offset(best))
+        return self._views[entry][1]
+
+    def _announce(self) -> Scored:
+        session, best = self._session, self._feedback.best
+        assert best is not None
+        session.rounds += 1
+        leader = self._archive.best()
+        shown = self._view(leader, leader) if leader and not self._chosen else best
+        self._base.emit(
+            RoundFinished(
+                round=session.rounds,
+                seconds=session.clock.seconds,
+                score=shown.score,
+                equations=shown.candidate.equations(),
+                errors=shown.errors,
+                terms_in_pool=len(self._pool),
+                tokens=self._base.llm.tokens if self._base.llm else 0,
+            )
+        )
+        return best
+
+    def _allow(self, term: Term) -> Term | None:
+        if self._jury.admits(term, self._base):
+            return self._frame.knowledge.bound(term, self._frame.data.variables)
+        return None
+
+    def _active(self, members: Mapping[str, Member]) -> dict[str, Member]:
+        return {
+            name: m for name, m in members.items() if not (m.uses_llm and self._session.llm_spent)
+        }
+
+    def _give_up_llm(self, spent: BudgetSpent) -> None:
+        if not self._session.llm_spent:
+            self._base.emit(Notice(text=f"{spent} Going on without the LLM.", level="warning"))
+        self._session.llm_spent = True

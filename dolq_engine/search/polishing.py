@@ -1,0 +1,52 @@
+"""The fit that is reported: to full precision, under the noise that its own residuals show."""
+
+import numpy as np
+
+from dolq_engine.inference.objective import Fit, Fitter
+from dolq_engine.model.constants import Constant
+from dolq_engine.scoring.adequacy import Calibration
+from dolq_engine.scoring.ties import tied
+from dolq_engine.search.archive import Archive, Entry
+
+# A tie is made in the answer only at odds of a hundred to one.
+DECISIVE = 4.6
+# The noise and the fit are adjusted to each other at most this often.
+PASSES = 5
+
+
+def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
+    fit, fitter, calibration = entry.fit, archive.fitter, archive.calibration
+    if ties := [tie for tie, gain in entry.evidence.ties.items() if gain > DECISIVE]:
+        made = fitter.fit(tied(fit.model, ties), fit.smooth, calibration.weights, fit.path)
+        if made and made.converged:
+            levels = (x.misfit + calibration.floor for x in (made, fit))
+            loss = calibration.effective / 2 * np.log(np.divide(*levels))
+            fit = made if loss < DECISIVE + len(ties) else fit
+    for number in range(PASSES):
+        weighed, gain = calibration.reweighed(fit)
+        again = (
+            None
+            if number and abs(gain) < 1e-2
+            else _refit(fit, weighed, fitter, entry.frame.positive)
+        )
+        if again is None or (fit.converged and not again.converged):
+            break
+        fit, calibration = again, weighed.recounted(again)
+    return fit, calibration
+
+
+def _refit(
+    fit: Fit, calibration: Calibration, fitter: Fitter, positive: frozenset[str]
+) -> Fit | None:
+    """A state that was never seen below zero does not start there."""
+    model, starts = fit.model, fit.path[fit.record.firsts]
+    below = [
+        k
+        for k, state in enumerate(model.states)
+        if state in positive and state not in model.starts and starts[:, k].min() < 0
+    ]
+    model = model.with_starts({model.states[k]: 0.0 for k in below}, Constant(low=0))
+    rows = len(starts) if below else len(fit.values)
+    values = np.broadcast_to(fit.values, (rows, fit.values.shape[1]))
+    values = np.hstack([values, np.maximum(starts[:rows, below], 0)])
+    return fitter.fit(model, fit.smooth, calibration.weights, fit.path, values, final=True)

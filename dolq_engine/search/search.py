@@ -1,0 +1,101 @@
+"""A search: the loop in the likeliest frame, and in others while the best model falls short."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from dolq_engine.data.dataset import Dataset
+from dolq_engine.errors import InputError, NoModel
+from dolq_engine.inference.guessing import MOST_ROWS
+from dolq_engine.inference.record import Record
+from dolq_engine.inference.smoothing import Smooth
+from dolq_engine.model.functions import TIME
+from dolq_engine.model.knowledge import Knowledge
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.results.answer import Answer
+from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact
+from dolq_engine.scoring.prior import Names
+from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.frame import Frame
+from dolq_engine.search.investigation import investigate
+from dolq_engine.search.loop import Loop
+from dolq_engine.search.preparing import has_two_clocks, timings
+from dolq_engine.search.session import Session
+from dolq_engine.simulation.course import Timing
+
+# Second order is tried unasked for at most this many states.
+SECOND_ORDER_STATES = 2
+# A state turns back if it travels this many times its range.
+TURNING = 1.3
+
+
+def search(session: Session, test: Dataset | None = None) -> Answer:
+    """The best equations for the session's data; after a stop, the best so far."""
+    if session.context.data.doses:
+        raise InputError("The search does not take doses. Give your equations to `fit`.")
+    return investigate(session, lambda data: _explore(session, data), MOST_ROWS, test)
+
+
+def _explore(session: Session, data: Dataset) -> None:
+    settings, names = session.settings, Names()
+    first, *others = timings(data)
+    frame = Frame.of(Smooth(Record.of(data, first)), settings.knowledge, names, settings.order or 1)
+    archive = session.archive(frame.smooth)
+    _loop(session, archive, frame)
+    if session.team.method:
+        return
+    frame = retimed(archive, frame, data, others)
+    if frame not in session.pools:
+        _loop(session, archive, frame)
+    best, timing = archive.best(), frame.smooth.record.timing
+    if (
+        best
+        and has_two_clocks(data)
+        and (TIME in best.model.variables or not is_adequate(best.fit))
+    ):
+        own = Record.of(data, timing.model_copy(update={"own_clocks": True}))
+        _loop(session, archive, replace(frame, smooth=Smooth(own)))
+    if settings.order is None and (best := archive.best()) and _falls_short(best):
+        session.context.emit(Notice(text="First-order equations fall short; trying second order."))
+        second = Frame.of(best.frame.smooth, settings.knowledge, names, order=2)
+        _loop(session, archive, second)
+        if (
+            retimed(archive, second, data, [x for x in (first, *others) if x != timing])
+            is not second
+        ):
+            archive.calibrate()
+
+
+def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing]) -> Frame:
+    """The frame in which the best model does best, when the table is read in these other ways."""
+    best = archive.best(frame)
+    if best is None or is_exact(best.fit) or not others:
+        return frame
+    frames = [frame]
+    for timing in others:
+        if timing.own_clocks or best.model.variables & set(data.input_names):
+            record = Record.of(data, timing, best.model.origin)
+            frames.append(replace(frame, smooth=Smooth(record)))
+            archive.add(best.model, frames[-1], best.fit.path, best.fit.values)
+    archive.calibrate()
+    return next((entry.frame for entry in archive.ranked() if entry.frame in frames), frame)
+
+
+def _loop(session: Session, archive: Archive, frame: Frame) -> None:
+    """A frame in which no model is found matters only if no other frame has one."""
+    with suppress(*[NoModel] * (archive.best() is not None)):
+        Loop(session, archive, frame).run()
+
+
+def _falls_short(best: Entry) -> bool:
+    """A lone state cannot turn back by itself, so a clock may be standing in for its rate."""
+    states, fit = best.model.states, best.fit
+    # What the user knows was said of first-order equations.
+    if best.frame.knowledge != Knowledge() or len(states) > SECOND_ORDER_STATES:
+        return False
+    curve = fit.smooth.curves(best.model)[states[0]].rows
+    paths = (curve[rows] for rows in fit.record.rows)
+    turns = any(np.abs(np.diff(path)).sum() > TURNING * np.ptp(path) for path in paths)
+    clocked = len(states) == 1 and TIME in best.model.variables
+    return (clocked and turns) or not explains(fit)

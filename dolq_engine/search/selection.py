@@ -1,0 +1,209 @@
+"""The engine's method: screen the pool for each equation, and fit the best systems to the data."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dolq_engine.arrays import Array
+from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.weak import WeakForm
+from dolq_engine.model.model import Model
+from dolq_engine.model.terms import Term
+from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
+from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
+from dolq_engine.search.pool import Pool
+from dolq_engine.search.screening.columns import ColumnMaker
+from dolq_engine.search.screening.finalists import finalists
+from dolq_engine.search.screening.linearized import Linearized
+from dolq_engine.search.screening.regression import blends
+from dolq_engine.search.screening.shortlist import screen
+from dolq_engine.search.screening.subsets import Subsets
+from dolq_engine.search.sharing import Sharing
+
+# How often the pool is screened again around a better fit, in one round.
+PASSES = 4
+# The weak form is screened again when the pool has grown by this factor.
+FRESH = 1.4
+# A polynomial stand-in has at most this many terms an equation, and this many values a term.
+POLYNOMIAL_TERMS, POLYNOMIAL_ROWS = 15, 4
+# An equation whose shapes cost more than this, in nats, is doubtful.
+PLAUSIBLE = 7.0
+# A term is plainly needed if without it the error grows by this factor.
+NEEDED = 1e6
+
+
+class Selection:
+    """`check` raises if the work must end."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        pool: Pool,
+        archive: Archive,
+        sharing: Sharing,
+        check: Callable[[], None],
+    ) -> None:
+        self._frame, self._pool, self._archive = frame, pool, archive
+        self._sharing, self._check = sharing, check
+        self.weak = WeakForm(frame.smooth, frame.known)
+        self._maker = ColumnMaker(pool, self.weak.points)
+        self._known = self.weak.fit(frame.known, archive.fitter.minimize)
+        self._screened, self._weakly_screened = (0, 0), 0
+        self._screened_around: object = None
+        self._stand_ins: set[tuple[object, ...]] = set()
+        self._samples = sorted({0, len(frame.smooth.record.rows) - 1})
+
+    @property
+    def best(self) -> Entry | None:
+        return self._archive.best(self._frame)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a simple model fits to the last digit, which no further term could better."""
+        best = self.best
+        if best is None or not is_exact(best.fit) or self._frame.intricacy(best.model) > 1:
+            return not self._frame.open
+        return min(best.fit.impacts.values(), default=math.inf) > NEEDED
+
+    def advance(self, proposed: Iterable[Model]) -> None:
+        """Try the candidates as they stand, then recombine whatever is new in the pool."""
+        models = (self._complete(self._known, self._allowed(model.terms)) for model in proposed)
+        fresh = [model for model in models if not self._archive.has_tried(model, self._frame)]
+        self._fit([self.weak.fit(model, self._archive.fitter.minimize) for model in fresh])
+        if self._screened != self._pool.version and self._frame.open:
+            self._screened = self._pool.version
+            self._recombine()
+        self._descend()
+        if self.best is None or not explains(self.best.fit):
+            self.try_known()
+
+    def try_known(self) -> None:
+        """The model with no further term."""
+        self._fit([self._complete(self._known, (), self._sharing.asked)])
+
+    def _recombine(self) -> None:
+        best = self.best
+        # Around a model that fits down to the noise, a few more terms need no fresh look.
+        grown = len(self._pool) > FRESH * self._weakly_screened
+        if best is None or grown or not is_noise_limited(best.fit):
+            self._weakly_screened = len(self._pool)
+            if not self._separate:
+                self._screen(None, None)
+            best = self.best
+            if self._separate or (self._sharing.is_open and not (best and is_adequate(best.fit))):
+                for experiment in self._samples:
+                    self._screen(None, experiment)
+        self._descend()
+        for degree in (1, 2):
+            if not self._separate and (stand_in := self._polynomial(degree)):
+                self._screen(stand_in, None)
+                self._descend()
+
+    def _descend(self) -> None:
+        """Screen around the best fit for as long as that brings a better one."""
+        for _ in range(PASSES):
+            if (best := self.best) is None or self.is_settled or not len(self._pool):
+                return
+            if self._screened_around == (version := (best.model.structure, self._screened)):
+                return
+            self._screened_around = version
+            for experiment in self._samples if self._separate else [None]:
+                self._screen(best.fit, experiment)
+
+    def _screen(self, around: Fit | None, experiment: int | None) -> None:
+        """Screen each open equation, around a fit or else in weak form, and fit the finalists.
+
+        If experiments have constants of their own, they are screened one `experiment` at a time.
+        """
+        frame, best, separate = self._frame, self.best, experiment is not None
+        leading = chosen(best.model.terms) if best else []
+        model, known, points = None, self._known, self.weak.points
+        if around:
+            model = around.of_experiment(experiment or 0)
+            known, points = known_part(model), around.tangent.response.points
+        terms = chosen(model.terms) if model else leading
+        columns = self._maker.make(points, terms)
+        costs = np.array([frame.prior.cost(shape) for shape in columns.shapes])
+        mixed, options = blends(columns.values, costs[columns.owners]), []
+        for state in frame.open:
+            self._check()
+            if around and model:
+                linear = Linearized.around(around, model, self._archive.calibration, state)
+            else:
+                linear = Linearized.weak(self.weak, known, state)
+            subsets = Subsets(
+                linear.regression(mixed, experiment, state in frame.positive),
+                columns,
+                self._pool,
+                frame.prior.costs(state, columns.shapes, (t for t in leading if t.state != state)),
+                {term.shape for term in known.equation(state)},
+            )
+            options.append(screen(subsets, [t for t in terms if t.state == state], not around))
+            for term in (term for option in options[-1][::-1] for term in option.terms):
+                self._pool.remember(term)
+
+        def is_new(terms: Sequence[Term]) -> bool:
+            return not self._archive.has_tried(self._complete(known, terms, separate), frame)
+
+        systems = finalists(options, frame.prior, is_new, bool(around))
+        models = [self._complete(known, terms, separate) for terms in systems]
+        self._fit(models, around.path if around else None)
+
+    def _polynomial(self, degree: int) -> Fit | None:
+        """A fit in which the doubtful equations have every term up to this degree.
+
+        Where stiff or coarse data mislead the weak form, this can still follow the trajectory.
+        """
+        frame, best, states = self._frame, self.best, list(self._frame.open)
+        if best is not None and is_exact(best.fit):
+            return None
+        known, kept = self._known, []
+        if best is not None and is_adequate(best.fit):
+            known, kept = known_part(best.model), chosen(best.model.terms)
+            costs = (frame.prior.structure(chosen(best.model.equation(x))) for x in states)
+            states = [state for state, cost in zip(states, costs, strict=True) if cost > PLAUSIBLE]
+        shapes = [shape for shape in self._pool if shape.degree <= degree]
+        room = min(
+            POLYNOMIAL_TERMS, len(frame.smooth.record.value) / len(frame.open) / POLYNOMIAL_ROWS
+        )
+        if not states or not 0 < len(shapes) <= room or (degree, *states) in self._stand_ins:
+            return None
+        self._stand_ins.add((degree, *states))
+        terms = [term for term in kept if term.state not in states]
+        terms += self._allowed(Term.of(shape, state) for state in states for shape in shapes)
+        fitter = self._archive.fitter
+        model = self.weak.fit(known.with_terms(terms), fitter.minimize, states)
+        return fitter.fit(model, frame.smooth, self._archive.calibration.weights)
+
+    @property
+    def _separate(self) -> bool:
+        """Whether the user or the score has given each experiment constants of its own."""
+        return self._sharing.asked or (self.best is not None and is_separate(self.best.model))
+
+    def _complete(self, known: Model, terms: Iterable[Term], separate: bool | None = None) -> Model:
+        return self._frame.complete(known, terms, self._separate if separate is None else separate)
+
+    def _fit(self, models: Iterable[Model], path: Array | None = None) -> None:
+        for model in models:
+            if not self._archive.has_tried(model, self._frame):
+                self._archive.add(model, self._frame, path)
+        self._archive.calibrate()
+        self._sharing.reconsider(self._archive, self._frame)
+
+    def _allowed(self, terms: Iterable[Term]) -> list[Term]:
+        """Those of the terms that may join the known ones."""
+        frame, taken, allowed = self._frame, {term.id for term in self._known.terms}, []
+        for term in terms:
+            if (
+                term.state in frame.open
+                and term.id not in taken
+                and self._pool.term(term.state, term.shape)
+            ):
+                taken.add(term.id)
+                allowed.append(
+                    frame.knowledge.bound(replace(term, origin=""), frame.data.variables)
+                )
+        return allowed

@@ -1,0 +1,1 @@
+"""Carrying a model forward in time, through its inputs, doses and delays."""
