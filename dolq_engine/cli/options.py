@@ -33,7 +33,9 @@ DATA = {
     "step": _one("SIZE|COL", "The time between rows, in place of a time column."),
     "state": _many("[NAME=]COL", "A column to find an equation for."),
     "input": _many("[NAME=]COL", "A column that drives the system."),
-    "interpolate": _switch("--interpolate", "Interpolate inputs instead of holding them."),
+    "interpolate": _switch(
+        "--interpolate", "Join inputs by straight lines. By default the data decide."
+    ),
     "ignore": _many("COL", "A column to leave out."),
     "group": _many("COL", "A column that tells experiments apart."),
     "each": _switch("--each", "Solve each group, file or column on its own."),

@@ -33,7 +33,9 @@ def show(folder: RunFolder, json: Json = False) -> None:
 def simulate(
     folder: RunFolder,
     start: Annotated[list[str] | None, _values("A state at the first time.")] = None,
-    input: Annotated[list[str] | None, _values("An input, held constant.")] = None,
+    input: Annotated[
+        list[str] | None, _values("An input, held constant, or the size of a dose.")
+    ] = None,
     inputs: Annotated[
         Path | None, Option(metavar="FILE", help="A table of times and the inputs at each.")
     ] = None,
@@ -69,12 +71,12 @@ def simulate(
 
 def export(
     folder: RunFolder,
-    to: Annotated[str, Option(metavar="FORMAT", help="python, latex or sbml.")],
+    to: Annotated[str, Option(metavar="FORMAT", help="python, latex, sbml or csv.")],
     experiment: Experiment = None,
     out: Out = None,
     force: Force = False,
 ) -> None:
-    """Write the equations as a SciPy script, LaTeX or SBML."""
+    """Write the model as a SciPy script, LaTeX or SBML, or its constants as CSV."""
     from dolq_engine.report import exports
     from dolq_engine.run.result import Result
 

@@ -27,7 +27,13 @@ Files = Annotated[
 ]
 Equations = Annotated[
     list[str] | None,
-    Option(metavar="TEXT", help='A rate, such as "dS/dt = -beta*S*I". Repeatable.'),
+    Option(
+        metavar="TEXT",
+        help=(
+            'A rate ("dS/dt = -beta*S*I"), process ("A -> B; k*A"), definition ("V := A + B"), '
+            'start ("A(0) = 10") or jump ("A += dose"). Repeatable.'
+        ),
+    ),
 ]
 EquationFiles = Annotated[
     list[Path] | None,

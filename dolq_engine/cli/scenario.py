@@ -1,6 +1,7 @@
 """The starts, inputs and times that the flags of `simulate` describe."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,11 +39,11 @@ def schedule(
         return _read_inputs(result, file)
     if until is None and points is None:
         return None, {}
-    own = result.model(experiment).times
-    last = own[-1] if until is None else until
-    if not own[0] < last < np.inf:
-        raise InputError(f"--until {last:g} must lie after the first time, {own[0]:g}.")
-    return np.linspace(own[0], last, points or SMOOTH_POINTS), {}
+    scenario = result.scenario(experiment)
+    first, last = scenario.origin, scenario.experiment.times[-1] if until is None else until
+    if not first < last < np.inf:
+        raise InputError(f"--until {last:g} must lie after the first time, {first:g}.")
+    return np.linspace(first, last, points or SMOOTH_POINTS), {}
 
 
 def _read_inputs(result: Result, file: Path) -> tuple[Array, dict[str, Array]]:
@@ -51,7 +52,8 @@ def _read_inputs(result: Result, file: Path) -> tuple[Array, dict[str, Array]]:
     if not result.data.inputs:
         raise InputError("These equations have no inputs. Leave out --inputs.")
     own = {key: value for key, value in result.run.settings.items() if key in Layout.model_fields}
-    times, inputs = read_schedule(file, Layout(**own), result.data)
-    # Of the two sides of a step, a held input needs only the later.
-    rows = np.append(np.diff(times) > 0, True) if result.data.hold_inputs else slice(None)
-    return times[rows], {name: values[rows] for name, values in inputs.items()}
+    timing = result.answer.timing
+    held = all(course == "held" for course in timing.inputs.values())
+    return read_schedule(
+        file, Layout(**own), replace(timing.clocked(result.data), hold_inputs=held)
+    )

@@ -21,9 +21,12 @@ LETTER_WIDTH = 7
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    """A band's `y` has two columns. A mark that is `loose` may leave the chart."""
+    """A band's `y` has two columns. A mark that is `loose` may leave the chart.
 
-    kind: Literal["line", "dots", "band"]
+    Crosses that would leave it are drawn at its edge.
+    """
+
+    kind: Literal["line", "dots", "crosses", "band"]
     x: Array
     y: Array
     colour: str = COLOURS[0]
@@ -47,8 +50,8 @@ class Chart:
         return replace(self, x_label="", height=self.height - 18)
 
     def svg(self) -> Markup:
-        across = Axis.around(_reach(self.marks, [mark.x for mark in self.marks]))
-        up = Axis.around(_reach(self.marks, [mark.y for mark in self.marks]), self.logarithmic)
+        across = _axis(self.marks, [mark.x for mark in self.marks])
+        up = _axis(self.marks, [mark.y for mark in self.marks], self.logarithmic)
         top, bottom = 26, self.height - (40 if self.x_label else 22)
         y_ticks = up.ticks(max(3, (bottom - top) // 30), bottom, top)
         left = 10 + LETTER_WIDTH * max(self.width // 70, *(len(text) for _, text in y_ticks))
@@ -57,7 +60,7 @@ class Chart:
         x_ticks = across.ticks(max(2, (right - left) // (LETTER_WIDTH * longest + 22)), left, right)
         width, height = right - left, bottom - top
         paths = [
-            (mark, _path(mark, across.place(mark.x, 0, width), up.place(mark.y, height, 0)))
+            (mark, _path(mark, across.place(mark.x, 0, width), up.place(mark.y, height, 0), height))
             for mark in self.marks
         ]
         dots = sum(np.isfinite(mark.y).sum() for mark in self.marks if mark.kind == "dots")
@@ -94,18 +97,23 @@ class Figure:
         return fill("figure.svg", figure=self, columns=min(2, len(self.charts)))
 
 
-def _reach(marks: Sequence[Mark], values: Sequence[Array]) -> list[Array]:
+def _axis(marks: Sequence[Mark], values: Sequence[Array], logarithmic: bool = False) -> Axis:
     """A loose mark widens the range by at most half, so that a blow-up does not hide the data."""
+    if logarithmic:
+        values = [np.where(v > 0, v, np.nan) for v in values]
     firm = [v[np.isfinite(v)] for mark, v in zip(marks, values, strict=True) if not mark.loose]
     known = np.concatenate([*firm, np.empty(0)])
-    if not known.size or not np.ptp(known):
-        return list(values)
-    slack = np.ptp(known) / 2
-    low, high = known.min() - slack, known.max() + slack
-    return [v.clip(low, high) if mark.loose else v for mark, v in zip(marks, values, strict=True)]
+    if known.size and np.ptp(known):
+        low, high = known.min(), known.max()
+        slack, factor = (high - low) / 2, np.sqrt(high / low) if logarithmic else 0
+        ends = (low / factor, high * factor) if logarithmic else (low - slack, high + slack)
+        values = [v.clip(*ends) if mark.loose else v for mark, v in zip(marks, values, strict=True)]
+    return Axis.around(values, logarithmic)
 
 
-def _path(mark: Mark, x: Array, y: Array) -> str:
+def _path(mark: Mark, x: Array, y: Array, height: int) -> str:
+    if mark.kind == "crosses":  # a logarithmic axis has no place for zero
+        y = np.nan_to_num(y, nan=height).clip(4, height - 4)
     known = np.isfinite(np.column_stack([x, y])).all(axis=1)
     x, y = x[known], y[known]
     if mark.kind == "band":
@@ -113,4 +121,6 @@ def _path(mark: Mark, x: Array, y: Array) -> str:
     points = [f"{a:.1f} {b:.1f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]
     if mark.kind == "dots":
         return "".join(f"M{point}h0" for point in points)
+    if mark.kind == "crosses":
+        return "".join(f"M{point}m-3.5 -3.5l7 7m-7 0l7 -7" for point in points)
     return "M" + " ".join(points) if points else ""

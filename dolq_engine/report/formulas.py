@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import sympy
+from sympy.core.function import AppliedUndef
 
 from dolq_engine.model.functions import symbol
 from dolq_engine.model.language import parse_expression
@@ -15,16 +16,22 @@ _SPELLINGS = {"atan": "arctan", "Abs": "abs", "Min": "min", "Max": "max"}
 
 @dataclass(frozen=True)
 class Formula:
-    """Each decimal number is a symbol in `expression`, so that SymPy leaves it where it stands."""
+    """Each decimal number is a symbol in `expression`, so that SymPy leaves it where it stands.
+
+    The other symbols are `variables` or named constants.
+    """
 
     expression: sympy.Expr
-    decimals: dict[str, float]
+    decimals: Mapping[str, float]
+    variables: Collection[str]
 
     @staticmethod
     @lru_cache(maxsize=1024)
     def read(text: str, variables: frozenset[str]) -> "Formula":
         decimals: dict[str, float] = {}
-        return Formula(parse_expression(text, variables, decimals), decimals)
+        return Formula(
+            parse_expression(text, variables, decimals, delays=True), decimals, variables
+        )
 
     @cached_property
     def terms(self) -> list[sympy.Expr]:
@@ -40,7 +47,7 @@ class Formula:
         ]
 
     def names(self, part: sympy.Expr) -> list[str]:
-        return sorted(s.name for s in part.free_symbols if s.name not in self.decimals)
+        return sorted(s.name for s in part.free_symbols if s.name in self.variables)
 
     def complexity(self, term: sympy.Expr) -> tuple[bool, float, list[str]]:
         """Polynomials come first, by degree."""
@@ -62,6 +69,8 @@ class Formula:
                 return part
             # SymPy would take a factor that overflows out of `exp(1900.5 - t)`.
             parts = [rebuild(argument) for argument in part.args]
+            if isinstance(part, AppliedUndef):
+                return sympy.Function(part.name)(*parts)
             if part.is_Mul and part.has(sympy.exp):
                 number = sympy.Mul(*(p for p in parts if p.is_Number))
                 rest = [p for p in parts if not p.is_Number]
@@ -123,9 +132,10 @@ class Writer:
             return style.brackets(self._write(factor))
         if number := self._number(factor):
             return style.number(number)
-        if factor.is_Symbol:
+        if factor.is_Symbol or isinstance(factor, AppliedUndef):
             name = factor.name
-            return style.name(self.derivatives.get(name, name), name in self.derivatives)
+            text = style.name(self.derivatives.get(name, name), name in self.derivatives)
+            return style.delayed(text, self._write(factor.args[0])) if factor.args else text
         if not factor.is_Pow:
             name = factor.func.__name__
             return style.call(_SPELLINGS.get(name, name), [self._write(a) for a in factor.args])
@@ -144,16 +154,15 @@ class Writer:
             return self.numeral(self.formula.decimals[part.name])
         return self.numeral(float(part)) if part.is_number else None
 
-    def _place(self, factor: sympy.Expr) -> tuple[bool, bool, list[str]]:
-        """Numbers, then variables and their powers, then the rest."""
+    def _place(self, factor: sympy.Expr) -> tuple[bool, bool, bool, list[str]]:
+        """Numbers, then constants, then variables and their powers, then the rest."""
         base = factor.base if factor.is_Pow else factor
         names = self.formula.names(factor)
-        return bool(names), not base.is_Atom, names
+        return bool(names), not self._number(factor), not base.is_Atom, names
 
 
-def in_full(text: str, variables: Collection[str], style: Style) -> str:
-    """A formula with every digit, for a program to read."""
-    formula = Formula.read(text, frozenset(variables))
+def in_full(formula: Formula, style: Style) -> str:
+    """With every digit, for a program to read."""
     return str(Writer(formula, style, lambda value: repr(value).removesuffix(".0"), {}))
 
 

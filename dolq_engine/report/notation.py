@@ -7,8 +7,10 @@ import numpy as np
 import sympy
 
 from dolq_engine.data.dataset import Dataset
+from dolq_engine.model.language import undelayed
 from dolq_engine.report.formulas import Formula, Writer
 from dolq_engine.report.numerals import DIGITS, digits_needed, interval, numeral
+from dolq_engine.report.statements import Statements, signed
 from dolq_engine.report.styles import TEXT, Style
 from dolq_engine.results.answer import Answer, Estimate, TermReport
 
@@ -20,7 +22,7 @@ class Notation:
     """The data decide how many digits a constant needs. With `answer`, second order is `x''`."""
 
     def __init__(self, data: Dataset, answer: Answer | None = None) -> None:
-        columns = data.columns()
+        columns = (answer.timing.clocked(data) if answer else data).columns()
         step = 1 + len(columns[data.time.name]) // SAMPLE_ROWS
         self._points = {name: column[::step] for name, column in columns.items()}
         self._equations = answer.equations if answer else {}
@@ -29,6 +31,20 @@ class Notation:
         self._start = answer.experiments[0].start if answer else {}
         self._names = frozenset((*columns, *self._equations))
         self._rate = cache(self._read_rate)
+        self._model = answer.model if answer else []
+        self._constants = answer.constants if answer else {}
+        self.statements = Statements(self._names.union(data.dose_names), self._derivatives)
+
+    def summary(self, given: bool, style: Style = TEXT) -> list[str]:
+        """The equations, or if the model was `given` its statements and then its constants."""
+        if not given:
+            return self.lines(self._equations, style)
+        lines = self._model if style is TEXT else self.statements.lines(self._model, style)
+        values = (
+            style.equation(style.name(name, 0), [signed(constant.value, style)])
+            for name, constant in self._constants.items()
+        )
+        return [*lines, *values]
 
     def lines(
         self, equations: Mapping[str, str], style: Style = TEXT, marked: bool = False
@@ -94,7 +110,7 @@ class Notation:
     def _read_rate(self, text: str, names: frozenset[str]) -> tuple[Formula, dict[float, int]]:
         formula = Formula.read(text, names)
         points = {name: np.array([self._start.get(name, 1.0)]) for name in names} | self._points
-        return formula, digits_needed(formula.expression, formula.decimals, points)
+        return formula, digits_needed(undelayed(formula.expression), formula.decimals, points)
 
     def _writer(self, formula: Formula, digits: Mapping[float, int], style: Style) -> Writer:
         def rounded(value: float) -> str:

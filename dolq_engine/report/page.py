@@ -1,11 +1,10 @@
 """`report.html`: one file with no script, which opens offline."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from dolq_engine.report import wording
+from dolq_engine.report import constants, wording
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
 from dolq_engine.report.plots import Plots
@@ -13,9 +12,7 @@ from dolq_engine.report.styles import MATHML
 from dolq_engine.report.templating import fill
 from dolq_engine.report.traces import traces
 from dolq_engine.results.answer import TermReport
-
-if TYPE_CHECKING:
-    from dolq_engine.run.result import Result
+from dolq_engine.results.stored import Stored
 
 # Each small chart weighs a few kilobytes.
 MOST_MINIATURES = 300
@@ -39,35 +36,47 @@ class Typeset:
     def name(self, state: str, primes: int = 0) -> Markup:
         return Markup(MATHML.formula(self._notation.name(state, MATHML, primes)))
 
+    def statements(self, lines: Sequence[str]) -> list[Markup]:
+        return [Markup(line) for line in self._notation.statements.lines(lines, MATHML)]
+
+    def summary(self, given: bool) -> list[Markup]:
+        return [Markup(line) for line in self._notation.summary(given, MATHML)]
+
+    def formula(self, text: str) -> Markup:
+        return Markup(MATHML.formula(self._notation.statements.formula(text, MATHML)))
+
     def term(self, term: TermReport) -> Markup:
         return Markup(MATHML.formula(self._notation.term(term, MATHML)))
 
 
-def render(result: "Result") -> str:
-    plots = Plots(result, traces(result))
+def render(result: Stored) -> str:
+    notation = Notation(result.data, result.answer)
+    plots = Plots(result, notation, traces(result))
     return fill(
         "report.html",
         answer=result.answer,
         data=result.data,
         run=result.run,
-        notation=result.notation,
-        typeset=Typeset(result.notation),
+        given=result.is_given,
+        constants=constants.rows(result.answer),
+        notation=notation,
+        typeset=Typeset(notation),
         plots=plots,
-        in_miniature=result.data.state_names[: MOST_MINIATURES // len(plots.traces)],
+        in_miniature=plots.measured[: MOST_MINIATURES // len(plots.traces)],
         **_HELPERS,
     )
 
 
-def render_summary(results: Sequence["Result"]) -> str:
-    """One page for a batch: each problem's verdict, equations and first state."""
+def render_summary(results: Sequence[Stored]) -> str:
+    """One page for a batch: each problem's verdict, equations and first column."""
     rows = []
     for number, result in enumerate(results):
-        chart, state = None, result.data.states[0]
+        chart, notation = None, Notation(result.data, result.answer)
         if number < MOST_MINIATURES:
-            plots = Plots(
-                result, traces(result, points=MINIATURE_ROWS * len(result.answer.equations))
-            )
-            chart = plots.miniature(state.name, wording.label(state))
-        rows.append((result, Typeset(result.notation), chart))
+            points = MINIATURE_ROWS * len(result.answer.equations)
+            plots = Plots(result, notation, traces(result, points=points))
+            column = plots.measured[0]
+            chart = plots.miniature(column, wording.labels(result.data)[column])
+        rows.append((result, Typeset(notation), chart))
     tally = wording.tally([result.answer for result in results])
     return fill("summary.html", rows=rows, tally=tally, run=results[0].run, **_HELPERS)

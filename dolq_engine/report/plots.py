@@ -3,28 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.report import wording
 from dolq_engine.report.charts import COLOURS, Chart, Figure, Mark
+from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness
 from dolq_engine.report.traces import MOST_ROWS, Trace, spread
-
-if TYPE_CHECKING:
-    from dolq_engine.run.result import Result
+from dolq_engine.results.stored import Stored
 
 # A band of this many standard deviations holds 95% of the measurements.
 DEVIATIONS = 1.96
 MOST_PORTRAITS = 3
-INK = "#1c2430"
+INK, WARNING = "#1c2430", "#c01818"
 
 
 @dataclass(frozen=True, eq=False)
 class Plots:
-    result: "Result"
+    result: Stored
+    notation: Notation
     traces: Sequence[Trace] = ()
 
     @property
@@ -37,8 +36,18 @@ class Plots:
         named = len(self.traces) > 1 and not self.crowded
         return [(trace.fit.name, line) for trace, line, _ in self._coloured()] if named else []
 
+    @property
+    def measured(self) -> list[str]:
+        """The columns that the model speaks of."""
+        return list(self.traces[0].measured)
+
+    @property
+    def unmeasured(self) -> list[str]:
+        """The other states and observables, and the inputs."""
+        return [name for name in self.traces[0].simulated if name not in ("t", *self.measured)]
+
     def figure(self) -> Figure:
-        names = (*self.result.answer.equations, *self.result.data.input_names)
+        names = (*self.measured, *self.unmeasured)
         return Figure([self.course(name) for name in names], self.legend)
 
     def simulation(self, columns: Mapping[str, Array]) -> Figure:
@@ -49,32 +58,38 @@ class Plots:
         return Figure([Chart(self._label(x), self._label("t"), [m]) for x, m in marks.items()])
 
     def course(self, name: str) -> Chart:
-        """A state or an input over time."""
+        """A state, an observable or an input over time."""
         bands, dots, lines = [], [], []
         for trace, line, dot in self._coloured():
             times, values = trace.simulated["t"], trace.simulated[name]
             lines.append(Mark("line", times, values, line, loose=True))
             if name in trace.measured:
                 dots.append(Mark("dots", trace.times, trace.measured[name], dot))
-                bands += self._band(trace, name, values, line)
+                dots += _crosses(trace.left_out[name]["t"], trace.left_out[name]["value"])
+                bands += self._band(trace, name, line)
         note = "input" if name in self.result.data.input_names else "not measured"
         if dots:
-            r2 = self.traces[0].fit.r2 if len(self.traces) == 1 else self.result.r2
+            r2 = self.traces[0].fit.r2 if len(self.traces) == 1 else self.result.answer.r2
             note = f"R² {goodness(r2.get(name))}"
-        return Chart(self._label(name), self._label("t"), [*bands, *dots, *lines], note)
+        marks, logarithmic = [*bands, *dots, *lines], self._is_logarithmic(name)
+        return Chart(self._label(name), self._label("t"), marks, note, logarithmic=logarithmic)
 
     def residuals(self, state: str) -> Chart:
         marks = []
         for trace in self.traces:
-            marks += self._band(trace, state, np.zeros_like(trace.simulated[state]), COLOURS[0])
+            marks += self._band(trace, state, COLOURS[0], about_zero=True)
         for trace, _, dot in self._coloured():
             marks.append(Mark("dots", trace.times, trace.residuals[state], dot))
-        return Chart("Residuals", self._label("t"), marks, "measured − simulated", height=148)
+            marks += _crosses(trace.left_out[state]["t"], trace.left_out[state]["residual"])
+        note = (
+            "log(measured / simulated)" if self._is_logarithmic(state) else "measured − simulated"
+        )
+        return Chart("Residuals", self._label("t"), marks, note, height=148)
 
     def miniatures(self, state: str) -> list[Chart]:
         """A small chart for each experiment, the worst fit first."""
         ordered = sorted(self.traces, key=lambda trace: trace.fit.r2.get(state) or 0)
-        return [Plots(self.result, [trace]).miniature(state, trace.fit.name) for trace in ordered]
+        return [replace(self, traces=[trace]).miniature(state, trace.fit.name) for trace in ordered]
 
     def miniature(self, state: str, title: str) -> Chart:
         return replace(self.course(state), title=title, x_label="", width=220, height=140)
@@ -85,7 +100,9 @@ class Plots:
         pairs = [(x, rate) for rate, x in answer.derivatives.items()]
         pairs = pairs or list(combinations(list(answer.equations)[:MOST_PORTRAITS], 2))
         charts = [self._portrait(*pair) for pair in pairs[:MOST_PORTRAITS]]
-        return charts or [self._phase_line(*answer.equations)]
+        if len(answer.equations) == 1 and not self.traces[0].scenario.model.delays:
+            charts.append(self._phase_line(*answer.equations))
+        return charts
 
     def frontier(self) -> Chart:
         """Error against size, with the answer picked out."""
@@ -114,19 +131,28 @@ class Plots:
         marks = []
         for trace, line, _ in self._coloured():
             with np.errstate(all="ignore"):
-                [rate] = trace.model.candidate.rates(trace.simulated)
+                [rate] = trace.scenario.model.rates(trace.simulated)
             values = trace.simulated[state]
             marks.append(Mark("line", values, np.broadcast_to(rate, values.shape), line))
-        title = f"Rate {self.result.notation.name(state, primes=1)}"
+        title = f"Rate {self.notation.name(state, primes=1)}"
         return _phase(title, self._label(state), marks)
 
-    def _band(self, trace: Trace, state: str, middle: Array, colour: str) -> list[Mark]:
-        noise = self.result.answer.noise.get(state)
+    def _band(self, trace: Trace, name: str, colour: str, about_zero: bool = False) -> list[Mark]:
+        """Where the measurements should lie, or if `about_zero` their residuals."""
+        noise, values = self.result.answer.noise.get(name), trace.simulated[name][:, None]
         if noise is None or self.crowded:
             return []
-        half = DEVIATIONS * np.hypot(noise.additive, noise.proportional * trace.simulated[state])
-        edges = np.column_stack([middle - half, middle + half])
+        sides = np.tile([-DEVIATIONS, DEVIATIONS], (len(values), 1))
+        if noise.log:
+            reach = sides * noise.proportional
+            edges = reach if about_zero else np.where(values > 0, values, np.nan) * np.exp(reach)
+        else:
+            reach = sides * np.hypot(noise.additive, noise.proportional * values)
+            edges = reach if about_zero else values + reach
         return [Mark("band", trace.simulated["t"], edges, colour, loose=True)]
+
+    def _is_logarithmic(self, name: str) -> bool:
+        return name in self.result.answer.noise and self.result.answer.noise[name].log
 
     def _coloured(self) -> Iterator[tuple[Trace, str, str]]:
         """Each trace with the colour of its line and of its dots."""
@@ -134,16 +160,19 @@ class Plots:
             yield (trace, colour, colour) if len(self.traces) > 1 else (trace, colour, INK)
 
     def _label(self, name: str) -> str:
-        variables = {variable.name: variable for variable in wording.variables(self.result.data)}
-        if name not in variables:
-            return self.result.notation.name(name)
-        label = wording.label(variables[name])
+        label = wording.labels(self.result.data).get(name)
+        if label is None:
+            return self.notation.name(name)
         return label if name == "t" or label.startswith(name) else f"{name}: {label}"
 
 
 def _phase(title: str, x_label: str, marks: list[Mark]) -> Chart:
     """As tall as a state's chart and its residuals together."""
     return Chart(title, x_label, marks, "phase portrait", height=380)
+
+
+def _crosses(x: Array, y: Array) -> list[Mark]:
+    return [Mark("crosses", x, y, WARNING, loose=True)] if x.size else []
 
 
 def _joined(x: Array, y: Array) -> list[Mark]:

@@ -50,8 +50,15 @@ class Style:
     def brackets(self, inside: str) -> str:
         return f"({inside})"
 
-    def equation(self, left: str, terms: Signed) -> str:
-        return f"{left} = {self.sum(terms)}"
+    def delayed(self, name: str, time: str) -> str:
+        return name + self.brackets(time)
+
+    def equation(self, left: str, terms: Signed, relation: str = "=") -> str:
+        return f"{left} {relation} {self.sum(terms)}"
+
+    def reaction(self, used: Signed, made: Signed, rate: Signed) -> str:
+        left, right = (self.sum(side) if side else "" for side in (used, made))
+        return f"{left} -> {right}; {self.sum(rate)}".strip()
 
     def marked(self, term: str) -> str:
         return term
@@ -88,12 +95,17 @@ class Latex(Style):
     def brackets(self, inside: str) -> str:
         return rf"\left({inside}\right)"
 
-    def equation(self, left: str, terms: Signed) -> str:
-        return f"{left} &= {self.sum(terms)}"
+    def equation(self, left: str, terms: Signed, relation: str = "=") -> str:
+        relation = r"\mathrel{+}=" if relation == "+=" else relation
+        return f"{left} &{relation} {self.sum(terms)}"
+
+    def reaction(self, used: Signed, made: Signed, rate: Signed) -> str:
+        left, right = (self.sum(side) if side else r"\emptyset" for side in (used, made))
+        return rf"{left} &\to {right} \quad \text{{at the rate }} {self.sum(rate)}"
 
 
 class MathML(Style):
-    """Each method returns one element, but for `equation`."""
+    """Each method returns one element, but for `equation` and `reaction`."""
 
     def number(self, text: str) -> str:
         mantissa, _, exponent = text.replace("-", "−").partition("e")
@@ -132,17 +144,31 @@ class MathML(Style):
         stretch = "" if "<mfrac>" in inside else ' stretchy="false"'
         return _row(f"<mo{stretch}>(</mo>{inside}<mo{stretch}>)</mo>")
 
-    def equation(self, left: str, terms: Signed) -> str:
-        """Browsers do not break a formula across lines, so each term is one of its own."""
-        later = (f"<mrow></mrow>{_sign(sign)}{term}" for sign, term in terms[1:])
-        right = "".join(map(self.formula, (self.sum(terms[:1]), *later)))
-        return f"{self.formula(f'{left}<mo>=</mo><mrow></mrow>')}<span>{right}</span>"
+    def delayed(self, name: str, time: str) -> str:
+        return _row(super().delayed(name, time))
+
+    def equation(self, left: str, terms: Signed, relation: str = "=") -> str:
+        return f"{self._opening(left, relation)}<span>{self._broken(terms)}</span>"
+
+    def reaction(self, used: Signed, made: Signed, rate: Signed) -> str:
+        left, right = (self.sum(side) if side else "<mi>∅</mi>" for side in (used, made))
+        words = '<span class="aside">&ensp;at the rate&ensp;</span>'
+        right = f"{self.formula(right)}{words}{self._broken(rate)}"
+        return f"{self._opening(left, '→')}<span>{right}</span>"
 
     def marked(self, term: str) -> str:
         return f'<mrow class="marked">{term}</mrow>'
 
     def formula(self, inside: str) -> str:
         return f'<math displaystyle="true">{inside}</math>'
+
+    def _opening(self, left: str, relation: str) -> str:
+        return self.formula(f"{left}<mo>{relation}</mo><mrow></mrow>")
+
+    def _broken(self, terms: Signed) -> str:
+        """Browsers do not break a formula across lines, so each term is one of its own."""
+        later = (f"<mrow></mrow>{_sign(sign)}{term}" for sign, term in terms[1:])
+        return "".join(map(self.formula, (self.sum(terms[:1]), *later)))
 
 
 TEXT, LATEX, MATHML = Style(), Latex(), MathML()

@@ -1,7 +1,6 @@
 """Data and results in the terminal. All text goes through `_text`, so none of it is markup."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.padding import Padding
@@ -10,13 +9,11 @@ from rich.text import Text
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.llm.text import plain
-from dolq_engine.report import wording
+from dolq_engine.report import constants, wording
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness
-from dolq_engine.results.answer import TermReport
-
-if TYPE_CHECKING:
-    from dolq_engine.run.result import Result
+from dolq_engine.results.answer import Answer, TermReport
+from dolq_engine.results.stored import Stored
 
 # About a screenful; the rest is in report.html and result.json.
 MOST_RIVALS = 3
@@ -42,28 +39,19 @@ def show_data(data: Dataset, console: Console) -> None:
     _lines(console, data.notes, "yellow")
 
 
-def show_result(result: "Result", console: Console) -> None:
-    answer, notation = result.answer, result.notation
-    own = [fit for fit in answer.experiments if fit.equations]
-    _heading(
-        console,
-        "Equations, with mean constants and then each experiment's own" if own else "Equations",
-    )
-    _lines(console, notation.lines(answer.equations), "bold cyan")
-    for fit in own[:MOST_EXPERIMENTS]:
-        _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
-    _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
-    if start := wording.fitted_start(answer, notation):
-        _paragraph(console, start)
+def show_result(result: Stored, console: Console) -> None:
+    answer, notation = result.answer, Notation(result.data, result.answer)
+    (_show_given if result.is_given else _show_found)(answer, notation, console)
 
-    if terms := notation.ordered(answer.terms):
-        voted = "verdict, " if any(term.vote for term in terms) else ""
-        _heading(console, f"Terms, with their {voted}support and 95% intervals")
-        _show_terms(terms, notation, console)
+    if reading := [*wording.timing(answer), *map(wording.change, answer.changes)]:
+        _heading(console, "How the data were used")
+        for sentence in reading:
+            console.print(Text("  " + plain(sentence, len(sentence))), soft_wrap=True)
 
     _heading(console, "R² of the simulation")
     _lines(console, [f"On the fitted data: {wording.scores(answer.r2)}"])
     _lines(console, (f"On {p.on}: {wording.scores(p.r2)}" for p in answer.predictions))
+    _lines(console, [wording.evidence(answer)])
     if drift := wording.drift(answer):
         _paragraph(console, drift)
 
@@ -84,7 +72,7 @@ def show_result(result: "Result", console: Console) -> None:
     _lines(console, [wording.effort(answer, result.run)], "dim")
 
 
-def show_summary(results: Sequence["Result"], console: Console) -> None:
+def show_summary(results: Sequence[Stored], console: Console) -> None:
     """One row for each problem."""
     table = _table("problem", "verdict", "lowest R²", "equations")
     for result in results:
@@ -94,10 +82,57 @@ def show_summary(results: Sequence["Result"], console: Console) -> None:
             _text(result.data.name),
             _text(answer.verdict, _COLOURS[answer.verdict]),
             _text(goodness(min(known, default=None))),
-            Text("\n").join(map(_text, result.notation.lines(answer.equations))),
+            Text("\n").join(map(_text, Notation(result.data, answer).summary(result.is_given))),
         )
     console.print(table)
     console.print(_text(wording.tally([result.answer for result in results]), "bold"))
+
+
+def _show_given(answer: Answer, notation: Notation, console: Console) -> None:
+    """The user's own statements, with one table of their constants."""
+    _heading(console, "Model")
+    _lines(console, answer.model, "bold cyan")
+    if rows := constants.rows(answer):
+        _heading(console, "Constants")
+        cells = [(row.name, row.value, row.interval, row.note) for row in rows]
+        cells.insert(0, ("name", "value", "95% interval", ""))
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for number, line in enumerate(cells):
+            padded = (_text(c) + " " * (w - len(c)) for c, w in zip(line, widths, strict=True))
+            text = Text("  ", "" if number else "dim").join([Text(), *padded])
+            text.rstrip()
+            console.print(text, soft_wrap=True)
+    _heading(console, wording.starts(answer))
+    for fit in answer.experiments[:MOST_EXPERIMENTS]:
+        name = f"{fit.name}: " if len(answer.experiments) > 1 else ""
+        own = f"; with {wording.own_constants(fit)}" if fit.constants else ""
+        _lines(console, [name + wording.state(fit.start, notation) + own])
+    _more(console, len(answer.experiments) - MOST_EXPERIMENTS, "experiment")
+    for term in answer.terms:
+        for opinion in (x for x in term.opinions if x.vote == "remove"):
+            where = f"{notation.term(term)} from {notation.name(term.state, primes=1)}"
+            _paragraph(
+                console, f"{opinion.evaluator} would remove {where}: {opinion.reason}", "red"
+            )
+
+
+def _show_found(answer: Answer, notation: Notation, console: Console) -> None:
+    own = [fit for fit in answer.experiments if fit.equations]
+    _heading(
+        console,
+        "Equations, with mean constants and then each experiment's own" if own else "Equations",
+    )
+    _lines(console, notation.lines(answer.equations), "bold cyan")
+    for fit in own[:MOST_EXPERIMENTS]:
+        _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
+    _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
+    if start := wording.fitted_start(answer, notation):
+        _paragraph(console, start)
+
+    if terms := notation.ordered(answer.terms):
+        voted = "verdict, " if any(term.vote for term in terms) else ""
+        _heading(console, f"Terms, with their {voted}support and 95% intervals")
+        _show_terms(terms, notation, console)
 
 
 def _show_terms(terms: Sequence[TermReport], notation: Notation, console: Console) -> None:

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dolq_engine.data.dataset import Dataset, Variable
+from dolq_engine.arrays import Array
+from dolq_engine.data.dataset import Change, Dataset, Variable
+from dolq_engine.model.statements import statements
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
-from dolq_engine.results.answer import Alternative, Answer
+from dolq_engine.results.answer import Alternative, Answer, ExperimentFit
 from dolq_engine.results.info import RunInfo
+from dolq_engine.results.stored import variables
 
 LONGEST_TEXT = 2000
 # Past this many states, their R² is given as a range.
@@ -19,12 +22,13 @@ DRIFT = 10
 SMALL_ERROR = 0.003
 
 _STOPS = {
-    "rounds": "The search stopped at its limit of rounds",
-    "time": "The search stopped at its time limit",
-    "tokens": "The search stopped when its tokens were spent",
-    "interrupted": "The search was interrupted",
-    "failed": "The search could not go on",
+    "rounds": "stopped at its limit of rounds",
+    "time": "stopped at its time limit",
+    "tokens": "stopped when its tokens were spent",
+    "interrupted": "was interrupted",
+    "failed": "could not go on",
 }
+_COURSES = {"linear": "a straight line", "smooth": "a smooth curve"}
 
 
 def count(number: int, noun: str) -> str:
@@ -36,8 +40,8 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
-def variables(data: Dataset) -> tuple[Variable, ...]:
-    return (data.time, *data.states, *data.inputs)
+def labels(data: Dataset) -> dict[str, str]:
+    return {variable.name: label(variable) for variable in variables(data)}
 
 
 def label(variable: Variable) -> str:
@@ -55,15 +59,21 @@ def extent(data: Dataset) -> str:
 
 def roles(data: Dataset) -> list[tuple[Variable, str, str]]:
     """Each variable with its role and its range."""
-    held = "input, held" if data.hold_inputs else "input, interpolated"
-    names = ["time", *["state"] * len(data.states), *[held] * len(data.inputs)]
+    drive = "input" if data.hold_inputs else "input, interpolated"
+    names = ["time", *["state"] * len(data.states), *[drive] * len(data.inputs)]
+    names += ["dose"] * len(data.doses)
     spans = []
     for column in data.columns().values():
-        known = column[~np.isnan(column)]
-        span = f"{numeral(known.min())} to {numeral(known.max())}" if known.size else "empty"
-        missing = column.size - known.size
-        spans.append(f"{span}, {missing:,} missing" if missing else span)
+        missing = np.isnan(column).sum()
+        spans.append(f"{_span(column)}, {missing:,} missing" if missing else _span(column))
+    for column in np.vstack([experiment.doses for experiment in data.experiments]).T:
+        spans.append(f"{_span(column)}, in {count(np.isfinite(column).sum(), 'row')}")
     return list(zip(variables(data), names, spans, strict=True))
+
+
+def _span(column: Array) -> str:
+    known = column[~np.isnan(column)]
+    return f"{numeral(known.min())} to {numeral(known.max())}" if known.size else "empty"
 
 
 def scores(r2: Mapping[str, float | None]) -> str:
@@ -86,6 +96,12 @@ def fitted_start(answer: Answer, notation: Notation) -> str:
     return f"From the fitted start {state(first.start, notation)}."
 
 
+def starts(answer: Answer) -> str:
+    """The heading for the starting states."""
+    times = [statement.time for statement in statements(answer.model) if statement.kind == "start"]
+    return f"Start, at t = {numeral(times[0], 12)}" if times else "Start, at the first row"
+
+
 def lag(model: Alternative, answer: Answer) -> str:
     """How far a model's score is behind the answer's."""
     return f"{model.score - answer.score:+,.1f}"
@@ -99,7 +115,39 @@ def tally(answers: Sequence[Answer]) -> str:
 def next_experiment(answer: Answer, notation: Notation) -> str:
     if not answer.next_experiment:
         return ""
-    return f"Start from {state(answer.next_experiment, notation)}, where the rivals differ most."
+    start = {x: value for x, value in answer.next_experiment.items() if x in answer.equations}
+    inputs = {u: value for u, value in answer.next_experiment.items() if u not in start}
+    held = f" and hold {state(inputs, notation)}" if inputs else ""
+    return f"Start from {state(start, notation)}{held}, where the rivals differ most."
+
+
+def evidence(answer: Answer) -> str:
+    score = f"Score {answer.score:,.2f} nats (lower is better)"
+    if answer.log_likelihood is None:
+        return f"{score}."
+    return f"{score}, log-likelihood {answer.log_likelihood:,.2f}."
+
+
+def timing(answer: Answer) -> list[str]:
+    """How inputs and clocks were read, unless each input was held and time is as in the data."""
+    sentences = [
+        f"Between rows, {name} follows {_COURSES[course]}."
+        for name, course in answer.timing.inputs.items()
+        if course != "held"
+    ]
+    clocks = "Time counts from the first row of each experiment."
+    return [*sentences, clocks] if answer.timing.own_clocks else sentences
+
+
+def change(made: Change) -> str:
+    """What was done, and to which lines. Never shortened."""
+    lines = "all lines" if made.lines == "all" else f"lines {made.lines}"
+    lines = f"line {made.lines}" if made.lines.isdigit() else lines
+    return f"{made.what} ({made.source}, {lines})." if made.source else f"{made.what} ({lines})."
+
+
+def own_constants(fit: ExperimentFit) -> str:
+    return ", ".join(f"{name} = {numeral(value)}" for name, value in fit.constants.items())
 
 
 def drift(answer: Answer) -> str:
@@ -117,7 +165,8 @@ def drift(answer: Answer) -> str:
 def early_stop(answer: Answer) -> str:
     if answer.stopped == "finished":
         return ""
-    return f"{_STOPS[answer.stopped]}; this is the best so far. {answer.failure or ''}".strip()
+    stop = f"The {'search' if answer.rounds else 'fit'} {_STOPS[answer.stopped]}"
+    return f"{stop}; this is the best so far. {answer.failure or ''}".strip()
 
 
 def effort(answer: Answer, run: RunInfo) -> str:

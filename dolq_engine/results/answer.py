@@ -110,6 +110,7 @@ class Prediction(Part):
 class Answer(Part):
     """`model` has the statements that `fit` takes, and `constants` the values of their names.
 
+    `fixed` lists the constants that were not fitted; any other with no interval is open.
     `equations` has every state's whole rate, with numbers; `r2` has each measured column (None:
     constant). `combinations` are formulas of open constants that the data do fix. `timing` says how
     inputs and clocks were read, and `changes` what was done to the data.
@@ -133,6 +134,7 @@ class Answer(Part):
     frontier: list[Alternative]
     experiments: list[ExperimentFit]
     noise: dict[str, Noise]
+    fixed: list[str] = []
     combinations: dict[str, Value] = {}
     timing: Timing = Timing()
     changes: list[Change] = []

@@ -29,6 +29,17 @@ def constants(model: Model, written: Listing, uncertainty: Uncertainty) -> dict[
     return found
 
 
+def fixed(model: Model, written: Listing) -> list[str]:
+    """Those of the `constants` that owe nothing to the fit."""
+    given = {name for name, constant in model.constants.items() if constant.fixed}
+    defined = (
+        name
+        for name, formula in model.definitions.items()
+        if not formula.shape.variables and given.issuperset(formula.constants)
+    )
+    return [*(new for name, (new, _) in written.names.items() if name in given), *defined]
+
+
 def combinations(names: list[str], uncertainty: Uncertainty) -> dict[str, Value]:
     found = uncertainty.combinations(names).items()
     return {text: Value(value=value, interval=interval) for text, (value, interval) in found}

@@ -14,10 +14,11 @@ from pydantic import BaseModel
 from dolq_engine.data import storage
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import InputError
+from dolq_engine.results import migration
 from dolq_engine.results.files import write_atomically, writing
 from dolq_engine.results.journal import Journal
 
-FORMAT = 1
+FORMAT = 2
 
 MANIFEST = "run.json"
 DATA = "data.json"
@@ -139,19 +140,21 @@ class Folder:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is damaged: {str(error).splitlines()[0]:.200}") from None
 
     def manifest(self) -> Manifest:
         if not self.has(MANIFEST):
             raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}.")
         version = self.read(MANIFEST, lambda text: json.loads(text)["format"])
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise InputError(
-                f"{self.path} is in format {version!r}, and this dolq-engine reads format "
-                f"{FORMAT}. Install a newer one."
+                f"{self.path} is in format {version!r}, and this dolq-engine reads formats "
+                f"up to {FORMAT}. Install a newer one."
             )
-        return self.read(MANIFEST, Manifest.model_validate_json)
+        return self.read(
+            MANIFEST, lambda text: Manifest.model_validate(migration.manifest(json.loads(text)))
+        )
 
     def parts(self) -> list["Folder"]:
         names = self.manifest().parts

@@ -1,9 +1,7 @@
 """What a run returns."""
 
-import json
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,19 +10,18 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from dolq_engine.data.dataset import Dataset
 from dolq_engine.data.layout import Layout
-from dolq_engine.errors import DolqError, InputError
+from dolq_engine.errors import InputError
+from dolq_engine.loading import LOADING
 from dolq_engine.plugin.registry import Registry
-from dolq_engine.plugin.roles.integrator import Integrator
-from dolq_engine.report import wording
 from dolq_engine.report.formulas import Formula
-from dolq_engine.report.model import Model, numbers, require_known
 from dolq_engine.report.notation import Notation
-from dolq_engine.report.styles import LATEX
-from dolq_engine.results.answer import Answer, Verdict
-from dolq_engine.results.folder import FORMAT, REPORT, RESULT, Folder, Manifest
+from dolq_engine.report.styles import LATEX, TEXT, Style
+from dolq_engine.results.answer import Value, Verdict
+from dolq_engine.results.folder import REPORT, RESULT, Folder, Manifest
 from dolq_engine.results.info import LLMUse, RunInfo
+from dolq_engine.results.scenario import numbers
+from dolq_engine.results.stored import Stored
 from dolq_engine.run.settings import configure
 
 if TYPE_CHECKING:
@@ -35,17 +32,22 @@ if TYPE_CHECKING:
 __all__ = ["LLMUse", "Result", "RunInfo"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """The equations found for `data`. `answer` has everything that is known about them.
+class Result(Stored):
+    """The model found for `data`, or fitted to them. `answer` has everything that is known of it.
 
     `simulate` and `predict` take a variable by its name in the equations or by its column. An
     `experiment` is chosen by name, and is by default the first.
     """
 
-    answer: Answer
-    data: Dataset
-    run: RunInfo
+    @property
+    def model(self) -> list[str]:
+        """The statements, which `fit` takes."""
+        return list(self.answer.model)
+
+    @property
+    def constants(self) -> dict[str, Value]:
+        """The `value` and 95% `interval` of each constant in the statements."""
+        return dict(self.answer.constants)
 
     @property
     def equations(self) -> dict[str, sympy.Expr]:
@@ -63,13 +65,8 @@ class Result:
 
     @property
     def r2(self) -> dict[str, float | None]:
-        """R² of the simulation against each measured state."""
+        """R² of the simulation against each measured column."""
         return self.answer.r2
-
-    @property
-    def names(self) -> dict[str, str]:
-        """Each column's name in the equations."""
-        return {v.column or v.name: v.name for v in wording.variables(self.data)}
 
     def simulate(
         self,
@@ -78,55 +75,77 @@ class Result:
         inputs: Mapping[str, ArrayLike] | None = None,
         experiment: str | None = None,
     ) -> "DataFrame":
-        """A table of time, states and inputs. Whatever is left out is as in the experiment.
+        """A table of time, states, observables and inputs. The rest is as in the experiment.
 
-        `start` is the state at the first of `times`. An input is a number, or one for each time.
+        `start` is the state at the first of `times`. An input or a dose is a number, or one for
+        each time. A time is given twice for a step in an input, or for both sides of a dose.
         """
         from pandas import DataFrame
 
-        given = self._renamed(inputs)
-        model = self.model(experiment).varied(self._renamed(start), times, given)
-        if idle := [name for name in given if name not in model.used]:
+        recorded, given = self.scenario(experiment), self._renamed(inputs)
+        at = recorded.experiment.times if times is None else numbers("times", times)
+        scenario = recorded.varied(self._renamed(start), at, given)
+        if idle := [name for name in given if name not in scenario.model.variables]:
             message = f"The equations do not use {', '.join(idle)}, so it has no effect."
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-        states = model.simulate(self.integrator, model.times)
-        if (failed := np.isnan(states).any(axis=1)).any():
-            message = f"The simulation fails before t = {model.times[failed][0]:g}."
+        as_recorded = times is None and scenario.course.doses.keys().isdisjoint(
+            name for name, values in given.items() if np.ndim(values)
+        )
+        doses_before = recorded.doses_before if as_recorded else None
+        table = DataFrame(scenario.simulate(self.integrator.advance, at, doses_before))
+        if (failed := table[list(scenario.start)].isna().any(axis=1)).any():
+            message = f"The simulation fails before t = {at[failed][0]:g}."
             warnings.warn(f"{message} Later rows are empty.", RuntimeWarning, stacklevel=2)
-        columns = dict(zip(model.equations, states.T, strict=True))
-        return DataFrame({"t": model.times, **columns, **model.inputs.at(model.times)})
+        for name in scenario.course.inputs.keys() & given.keys():  # with both sides of a step
+            table[name] = numbers(name, given[name], at.size)
+        return table
 
     def predict(
         self, points: "Mapping[str, ArrayLike] | DataFrame", experiment: str | None = None
     ) -> "DataFrame":
-        """The rate of each state, at values of the variables that the equations use."""
+        """The rate of each state, at values of the variables that the equations use.
+
+        A delayed variable is named as in the statements, `u(t - lag)`, or else equals `u`.
+        """
         from pandas import DataFrame
 
-        model, given = self.model(experiment), self._renamed(points)
-        candidate, used = model.candidate, model.used
+        model, given = self.scenario(experiment).model, self._renamed(points)
+        given = {d.name: given[d.source] for d in model.delays if d.source in given} | given
+        used = sorted({name for process in model.processes for name in process.law.shape.variables})
         if missing := [name for name in used if name not in given]:
             raise InputError(f"The equations use {', '.join(missing)}. Give a value for each.")
         rows = max((np.size(values) for values in given.values()), default=1)
         with np.errstate(all="ignore"):
-            rates = candidate.rates({name: numbers(name, given[name], rows) for name in used})
+            rates = model.rates({name: numbers(name, given[name], rows) for name in used})
         index = points.index if isinstance(points, DataFrame) else range(rows)
-        return DataFrame(dict(zip(candidate.states, rates, strict=True)), index=index)
+        return DataFrame(dict(zip(model.states, rates, strict=True)), index=index)
 
     def score(
         self, data: Any, experiment: str | None = None, **layout: Any
     ) -> dict[str, float | None]:
-        """R² of each state on other data, of which only the starting states are fitted.
+        """R² of each column on other data, of which only the free starts are fitted.
 
         `data` is a path, a DataFrame or `(times, states)`. It is read as the run's data were, but
         for the settings given as keywords.
         """
-        from dolq_engine.data.reading import read_like
-        from dolq_engine.fitting.prediction import predict
+        with LOADING:
+            from dolq_engine.data.reading import read_like
+            from dolq_engine.inference.objective import Fitter
+            from dolq_engine.inference.prediction import r_squared, restarted, simulated
+            from dolq_engine.plugin.roles.context import Context
+            from dolq_engine.plugin.roles.optimizer import Optimizer
 
         own = {key: value for key, value in self.run.settings.items() if key in Layout.model_fields}
         other = read_like([data], configure(own, layout), self.data)
-        model, derivatives = self.model(experiment), self.answer.derivatives
-        return predict(model.candidate, other, self.integrator, model.start, derivatives)
+        scenario, advance = self.scenario(experiment), self.integrator.advance
+        registry = Registry(prefer=self.run.settings.get("prefer", ()))
+        optimizer = registry.create(Optimizer, registry.defaults.optimizer, {})
+        context = Context(other, self.integrator)
+        fitter = Fitter(lambda problem: optimizer.minimize(problem, context), advance, context.rng)
+        fit = restarted(scenario.model, other, scenario.timing, fitter, scenario.start)
+        if fit is None:
+            return {name: None for name in self.r2 if name in other.state_names}
+        return r_squared(fit.record, simulated(fit, advance))
 
     def plot(
         self, simulation: "DataFrame | None" = None, experiment: str | None = None
@@ -136,22 +155,10 @@ class Result:
         from dolq_engine.report.traces import traces
 
         if simulation is not None:
-            return Plots(self).simulation({name: np.array(x) for name, x in simulation.items()})
-        chosen = [] if experiment is None else [self._number(experiment)]
-        return Plots(self, traces(self, chosen)).figure()
-
-    def to_json(self) -> str:
-        """The text of `result.json`."""
-        run = self.run.model_dump(mode="json")
-        answer = self.answer.model_dump(mode="json")
-        body = {"format": FORMAT, **answer, "names": self.names, "llm": run.pop("llm"), "run": run}
-        return json.dumps(body, indent=1, allow_nan=False)
-
-    @staticmethod
-    def from_json(text: str, data: Dataset) -> "Result":
-        body = json.loads(text)
-        run = RunInfo.model_validate({**body["run"], "llm": body["llm"]})
-        return Result(Answer.model_validate(body), data, run)
+            columns = {name: np.array(values) for name, values in simulation.items()}
+            return Plots(self, self.notation).simulation(columns)
+        chosen = [] if experiment is None else [self.number(experiment)]
+        return Plots(self, self.notation, traces(self, chosen)).figure()
 
     def save(self, path: str | Path) -> None:
         """Write a run folder, which must be new or empty."""
@@ -163,49 +170,19 @@ class Result:
             folder.write({RESULT: self.to_json()})
             folder.write({REPORT: render(self)})
 
-    @staticmethod
-    def load(path: str | Path) -> "Result":
-        """Read a run folder. Nothing in it is run."""
-        folder = Folder(path)
-        if parts := folder.parts():
-            raise InputError(f"{path} holds {len(parts)} runs. Name one, such as {parts[0].path}.")
-        if not folder.has(RESULT):
-            raise InputError(f"{path} has no result yet. Go on with: dolq-engine resume {path}")
-        data = folder.data()
-        return folder.read(RESULT, lambda text: Result.from_json(text, data))
-
-    def model(self, experiment: str | None = None) -> Model:
-        """The equations, start and inputs of an experiment."""
-        number = 0 if experiment is None else self._number(experiment)
-        return Model.of(self.answer, self.data, number)
-
     @cached_property
     def notation(self) -> Notation:
         return Notation(self.data, self.answer)
 
-    @cached_property
-    def integrator(self) -> Integrator:
-        """The run's own if it is installed. Plugin files that the run names are never loaded."""
-        settings, default = self.run.settings, Registry().defaults.integrator
-        name = settings.get("integrator", default)
-        try:
-            options = settings.get("options", {}).get(name, {})
-            return Registry(prefer=settings.get("prefer", ())).create(Integrator, name, options)
-        except DolqError:
-            return Registry().create(Integrator, default, {})
-
     def __repr__(self) -> str:
-        return "\n".join([*self.notation.lines(self.answer.equations), f"({self.verdict})"])
+        return "\n".join([*self._lines(TEXT), f"({self.verdict})"])
 
     def _repr_latex_(self) -> str:
-        lines = self.notation.lines(self.answer.equations, LATEX)
-        rows = r" \\ ".join([*lines, rf"&\text{{({self.verdict})}}"])
+        rows = r" \\ ".join([*self._lines(LATEX), rf"&\text{{({self.verdict})}}"])
         return rf"$$\begin{{aligned}} {rows} \end{{aligned}}$$"
 
-    def _number(self, experiment: str) -> int:
-        names = [fit.name for fit in self.answer.experiments]
-        require_known("experiment", [str(experiment)], names)
-        return names.index(str(experiment))
+    def _lines(self, style: Style) -> list[str]:
+        return self.notation.summary(self.is_given, style)
 
     def _in_sympy(self, equations: Mapping[str, str]) -> dict[str, sympy.Expr]:
         variables = frozenset((*self.data.variables, *equations))

@@ -3,6 +3,7 @@
 A folder may come from anyone. So no code is run and no address is used on its word alone.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -27,8 +28,13 @@ def resume(folder: Folder, given: Mapping[str, Any], observe: Observer) -> Resul
     """Finish what is unfinished. A run that ended on a budget goes on if `given` has a new one."""
     parts = folder.parts() or [folder]
     finished = {at: result for at, part in enumerate(parts) if (result := _finished(part, given))}
-    if not folder.parts() and finished:
+    if len(finished) == len(parts) and folder.has(RESULT) and not _is_stale(folder):
         observe(Notice(text="This run has finished already."))
+        if folder.parts():
+            whole = batch.load(folder)
+            if not folder.has(REPORT):
+                batch.write_report(folder, whole, observe)
+            return whole
         if not folder.has(REPORT):
             engine.write_report(folder, finished[0], observe)
         return finished[0]
@@ -62,6 +68,11 @@ def _finished(folder: Folder, given: Mapping[str, Any]) -> Result | None:
     stopped = result.answer.stopped
     goes_on = stopped in CUT_SHORT or (stopped != "finished" and BUDGETS & given.keys())
     return None if goes_on else result
+
+
+def _is_stale(folder: Folder) -> bool:
+    """Whether a batch's own result was written while some of its problems were unfinished."""
+    return folder.read(RESULT, lambda text: bool(json.loads(text).get("unfinished")))
 
 
 def _job(part: Folder, settings: Settings) -> Job:

@@ -5,6 +5,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
+from dolq_engine.model.reading import parse_system
+from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.results.answer import (
     Alternative,
     Answer,
@@ -15,8 +17,6 @@ from dolq_engine.results.answer import (
     Prediction,
     TermReport,
 )
-from dolq_engine.model.reading import parse_system
-from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.run.result import LLMUse, Result, RunInfo
 
 

@@ -12,9 +12,9 @@ import pytest
 from rich.console import Console
 
 from dolq_engine.data.dataset import Variable
-from dolq_engine.results.answer import Opinion, Prediction
 from dolq_engine.report import page, terminal
 from dolq_engine.report.exports import export
+from dolq_engine.results.answer import Opinion, Prediction
 from dolq_engine.run.result import LLMUse, Result
 
 TEXTS = [

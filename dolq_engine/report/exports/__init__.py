@@ -1,23 +1,21 @@
 """The model in other tools' languages."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from dolq_engine.errors import InputError, unknown
+from dolq_engine.results.stored import Stored
 
-if TYPE_CHECKING:
-    from dolq_engine.run.result import Result
-
-FORMATS = ("python", "latex", "sbml")
+FORMATS = ("python", "latex", "sbml", "csv")
 
 
-def export(result: "Result", format: str, experiment: str | None = None) -> str:
-    """The equations, start and inputs of an experiment, by default the first."""
+def export(result: Stored, format: str, experiment: str | None = None) -> str:
+    """The model, start and inputs of an experiment, by default the first."""
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    model = result.model(experiment)
+    answer, data = result.answer, result.data
     # Names are written as code, and a run folder may have been edited.
-    for name in (*model.equations, *model.inputs.names, *result.answer.derivatives.values()):
+    variables = (*answer.equations, *data.input_names, *data.dose_names)
+    for name in (*variables, *answer.derivatives.values(), *answer.constants):
         if not name.isidentifier():
             raise InputError(f"The result is damaged: {name!r:.60} is no name of a variable.")
-    return str(import_module(f"{__name__}.{format}").write(result, model))
+    return str(import_module(f"{__name__}.{format}").write(result, result.scenario(experiment)))
