@@ -13,7 +13,7 @@ from scripted_runs import is_recovered
 from dolq_engine.api import Dataset
 from dolq_engine.examples.observing import as_dataset, observe
 from dolq_engine.examples.systems import System, load_suite
-from dolq_engine.model.parsing import parse_equation
+from dolq_engine.model.reading import parse_equation
 from dolq_engine.testing.scripted import Scripted
 
 JUNK = [

@@ -6,6 +6,7 @@ dolq-engine run data.csv --plugin sindy.py --proposer sindy --proposer library
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import pysindy
@@ -18,6 +19,8 @@ RIDGE = 1e-5
 
 class Sindy(Proposer):
     """Propose the sparse models that PySINDy finds for each degree and threshold."""
+
+    informed: ClassVar[bool] = False  # its terms are read off the data
 
     degree: PositiveInt = Field(3, description="The highest degree of the polynomials.")
     frequencies: NonNegativeInt = Field(0, description="Harmonics of sin and cos to add.")

@@ -12,8 +12,7 @@ from dolq_plugins.de import DifferentialEvolution
 from dolq_plugins.hybrid import Hybrid
 from threadpoolctl import threadpool_limits
 
-from dolq_engine.api import Candidate, Context
-from dolq_engine.discovery.rates import rate_problem
+from dolq_engine.api import Candidate, Context, RateProblem
 from dolq_engine.examples.observing import as_dataset, observe
 from dolq_engine.examples.systems import load_suite
 
@@ -42,7 +41,7 @@ def problems():
                 yield (
                     system.name,
                     text,
-                    rate_problem(candidate, data.columns(), rates[:, k]),
+                    RateProblem.of(candidate, data.columns(), rates[:, k]),
                     context,
                 )
 
@@ -62,7 +61,7 @@ def main():
         better += losses[0] < losses[1] * 0.99
         print(f"{name}\t{losses[0]:.6g}\t{losses[1]:.6g}\t{seconds[1] / seconds[0]:.0f}\t{text}")
         if name == "rivalry" and "4.89" in text and "**3" not in text:
-            found = problem.candidate.with_values(Hybrid().minimize(problem, context))
+            found = problem.model.with_values(Hybrid().minimize(problem, context))
             print("\t", found.equations(4))
     for label, kinds in (("linear", [False]), ("inner constants", [True]), ("all", [False, True])):
         chosen = [speedup for kind in kinds for speedup in speedups[kind]]

@@ -19,8 +19,9 @@ class TestContract(EvaluatorContract):
 def evaluate(make):
     def run(rate, **options):
         notices = []
-        context = replace(sample_context(), emit=notices.append)
-        context.feedback.adequate = True
+        context = sample_context()
+        feedback = replace(context.feedback, adequate=True)
+        context = replace(context, emit=notices.append, feedback=feedback)
         model = candidate({"x": "v", "v": rate}, ["force"])
         findings = make(Evaluator, "stability", **options).evaluate(model, context)
         return [(str(f.term), f.vote) for f in findings], len(notices)

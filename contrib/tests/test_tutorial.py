@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from dolq_engine import Result
+
 PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
 
 
@@ -48,6 +50,17 @@ def desk(tmp_path_factory):
 def test_the_evaluator_decides_whether_time_is_in_the_answer(desk, run, forced):
     equations = json.loads((desk / run / "result.json").read_text())["equations"]
     assert any(re.search(r"\bt\b", rate) for rate in equations.values()) == forced
+
+
+@pytest.mark.parametrize(("run", "bounded"), [("unbounded", False), ("bounded", True)])
+def test_an_objection_changes_the_answer(desk, run, bounded):
+    result = Result.load(desk / run)
+    assert result.answer.r2["x"] > 0.99
+    assert (result.simulate({"x": 1.0}, range(101))["x"].abs() < 1000).all() == bounded
+
+
+def test_that_evaluator_is_short(desk):
+    assert len((desk / "bounded.py").read_text().splitlines()[1:]) <= 15
 
 
 def test_the_package_is_listed_with_its_option(desk):

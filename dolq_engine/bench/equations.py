@@ -30,7 +30,7 @@ def plainly(term: Term) -> str:
     `x/(2 + 4*x)` becomes `0.25*x/(0.5 + x)`.
     """
     coefficient, parts = term.coefficient, []
-    for factor, own in term.shape.deal(term.inner):
+    for factor, own in term.shape.split(term.inner):
         base, power = factor.expression.as_base_exp()
         values = {symbol(slot): sympy.Float(value) for slot, value in zip(SLOTS, own, strict=False)}
         if base.is_polynomial() and (base.is_Add or base.is_Mul) and power.subs(values).is_number:

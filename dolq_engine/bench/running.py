@@ -10,7 +10,6 @@ from dolq_engine.bench.matching import project
 from dolq_engine.bench.outcomes import Checked, Outcome, attempt, judged
 from dolq_engine.bench.trials import Trial
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.discovery.comparison import compare
 from dolq_engine.examples.systems import read
 from dolq_engine.model.language import parse_expression
 from dolq_engine.model.model import Model
@@ -22,6 +21,9 @@ from dolq_engine.results.answer import Answer, TermReport
 from dolq_engine.run import engine
 from dolq_engine.run.settings import Settings
 from dolq_engine.run.team import assemble
+from dolq_engine.search.clock import Clock
+from dolq_engine.search.comparison import compare
+from dolq_engine.search.session import Session
 
 METHOD = "dolq-engine"
 
@@ -47,7 +49,7 @@ def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outc
     elif outcome.answer:
         found = read(tuple(answer.equations[s] for s in data.state_names), data.state_names)
         context = Context(data, team.integrator, settings.knowledge)
-        true, ours = compare([truth, found], settings, team, context)
+        true, ours = compare([truth, found], Session(settings, team, context, Clock(None)))
         scores = {"true_score": true, "answer_score": ours}
         news |= {name: score for name, score in scores.items() if math.isfinite(score)}
         news["fault"] = "search" if true < ours else "score or data"

@@ -23,12 +23,13 @@ def solve(rhs: Sequence[str], start: Sequence[float], times: Array) -> Array:
     """The states at `times`, a row each; all NaN if the solution blows up or stalls."""
     candidate = read(tuple(rhs))
     # One function for each whole rate is several times quicker than going term by term.
-    constants = [symbol(f"_{index}") for index in range(len(candidate.values))]
+    constants = {name: symbol(name) for name in candidate.constants}
     sums = dict.fromkeys(candidate.states, sympy.S.Zero)
-    for term, at in zip(candidate.terms, candidate.slots, strict=True):
-        sums[term.state] += constants[at][0] * term.shape.expression(constants[at][1:])
+    for process in candidate.processes:
+        [state] = process.states
+        sums[state] += constants[process.coefficient] * process.law.expression(constants)
     rates = [numeric(rate) for rate in sums.values()]
-    values = {c.name: value for c, value in zip(constants, candidate.values, strict=True)}
+    values = candidate.by_name(candidate.values)
     budget = iter(range(MAX_EVALUATIONS))
 
     def slope(time: float, state: Array) -> list[float]:

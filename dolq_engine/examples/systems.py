@@ -15,9 +15,10 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Variable
 from dolq_engine.errors import unknown
+from dolq_engine.model.constants import Constant
 from dolq_engine.model.model import Model
 from dolq_engine.model.reading import parse_system
-from dolq_engine.model.terms import Constant, Term
+from dolq_engine.model.terms import Term
 
 SUITES = ("paper", "odebench", "fields-tune", "fields-report", "stress")
 

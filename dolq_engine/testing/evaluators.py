@@ -4,7 +4,7 @@ from typing import get_args
 
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.evaluator import Evaluator
-from dolq_engine.plugin.roles.feedback import Finding, Vote
+from dolq_engine.plugin.roles.feedback import Finding, Insight, Objection, Vote
 from dolq_engine.testing.components import Contract, assert_same_data
 from dolq_engine.testing.samples import GUESS, candidate
 
@@ -13,7 +13,7 @@ CASES = (GUESS, {"x": "0", "v": "0"}, {"x": "x**3", "v": "exp(v)"}, {"x": "v", "
 
 
 class EvaluatorContract(Contract[Evaluator]):
-    def findings(self, equations: dict[str, str]) -> list[Finding]:
+    def findings(self, equations: dict[str, str]) -> list[Finding | Objection | Insight]:
         best = candidate(equations)
         return list(self.component.evaluate(best, self.context(best)))
 
@@ -24,11 +24,19 @@ class EvaluatorContract(Contract[Evaluator]):
             models = [best, *(rival.candidate for rival in context.feedback.rivals)]
             open_to_vote = {term.id for model in models for term in model.terms}
             for finding in self.component.evaluate(best, context):
-                assert isinstance(finding, Finding), f"{finding!r} is no Finding"
+                if isinstance(finding, Objection | Insight):
+                    continue
+                assert isinstance(finding, Finding), f"{finding!r}: Finding, Objection or Insight?"
                 assert finding.vote in get_args(Vote), f"{finding.vote!r}: keep, hold or remove?"
                 assert finding.term.id in open_to_vote, f"{finding.term}: not shown, or voted on"
                 open_to_vote.remove(finding.term.id)
             assert_same_data(context, self.context(best))
+
+    def test_its_objections_have_a_reason_and_reward_nothing(self) -> None:
+        for said in (said for equations in CASES for said in self.findings(equations)):
+            if isinstance(said, Objection):
+                assert said.reason, "the user is told why a model was turned down"
+                assert said.nats >= 0, f"{said!r} would improve a score"
 
     def test_it_judges_a_form_that_has_no_values_yet(self) -> None:
         context = self.context()

@@ -6,9 +6,14 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dolq_engine.arrays import Array
+from dolq_engine.inference.noise import Weights
+from dolq_engine.inference.objective import Fitter
+from dolq_engine.inference.record import Record
+from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.problems import Problem
 from dolq_engine.testing.components import Contract
+from dolq_engine.testing.samples import TRUTH, candidate
 
 POINTS = np.linspace(0.5, 4, 20)
 TRUE = np.array([2.0, 0.7])
@@ -67,6 +72,22 @@ class OptimizerContract(Contract[Optimizer]):
         problem = Curve([1.0, 1.0], warm=False)
         problem.target = problem.target * np.nan
         assert self.solve(problem).shape == (2,)
+
+    def test_it_fits_a_model_to_measurements(self) -> None:
+        """This problem is an `Objective`, as in a run: each evaluation integrates the model."""
+        context = self.context()
+        fitter = Fitter(
+            lambda problem: self.component.minimize(problem, context),
+            context.integrator.advance,
+            context.rng,
+        )
+        smooth = Smooth(Record.of(context.data, context.timing))
+        weights = Weights.of(smooth.noise, smooth.record, smooth.expected)
+        near = candidate({"x": "1.1*v", "v": "-1.7*x - 0.4*v + 0.6*force"}, ["force"])
+        with np.errstate(all="ignore"):
+            fit = fitter.fit(near, smooth, weights)
+        assert fit is not None, "the model cannot be integrated with the values returned"
+        assert_allclose(fit.model.values, candidate(TRUTH, ["force"]).values, rtol=1e-3)
 
     def test_it_repeats_itself_given_the_same_seed(self) -> None:
         first, second = (self.solve(Curve([1.0, 1.0], warm=False)) for _ in range(2))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from dolq_engine import testing
-from dolq_engine.api import Backend, Evaluator, Finding, Integrator, Optimizer, Proposer
+from dolq_engine.api import Backend, Evaluator, Finding, Integrator, Objection, Optimizer, Proposer
 from dolq_engine.plugin.registry import Registry
 
 SHIPPED = [offer for offer in Registry().offers if offer.source.provider == "dolq-engine"]
@@ -96,6 +96,11 @@ class Meddling(Evaluator):
         return []
 
 
+class Bribing(Evaluator):
+    def evaluate(self, candidate, context):
+        return [Objection("I like it", -5)]
+
+
 class Idle(Optimizer):
     def minimize(self, problem, context):
         return problem.start
@@ -120,6 +125,8 @@ class Bare(Backend):
         ("EvaluatorContract.test_it_votes_once_at_most_on_terms_that_it_was_shown", Misspelt),
         ("EvaluatorContract.test_it_votes_once_at_most_on_terms_that_it_was_shown", Meddling),
         ("OptimizerContract.test_it_finds_the_optimum_from_nearby", Idle),
+        ("EvaluatorContract.test_its_objections_have_a_reason_and_reward_nothing", Bribing),
+        ("OptimizerContract.test_it_fits_a_model_to_measurements", Idle),
         ("IntegratorContract.test_time_and_inputs_move_during_a_hop", Frozen),
         ("BackendContract.test_it_brings_back_a_reply", Bare),
     ],

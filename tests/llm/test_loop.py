@@ -11,11 +11,13 @@ from scipy.integrate import solve_ivp
 
 from dolq_engine import examples
 from dolq_engine.api import Context, Dataset, Experiment, Variable
-from dolq_engine.discovery.search import search
 from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
 from dolq_engine.run.team import assemble, complete
+from dolq_engine.search.clock import Clock
+from dolq_engine.search.search import search
+from dolq_engine.search.session import Session
 from dolq_engine.testing.scripted import Scripted
 
 
@@ -31,7 +33,8 @@ def run(data, backend, **given):
     settings = complete(configure({"proposer": "llm", "order": 1}, given), Registry())
     team = assemble(settings, Registry())
     llm = backend.llm(settings.max_tokens)
-    return search(settings, team, Context(data, team.integrator, llm=llm)), llm.usage
+    context = Context(data, team.integrator, llm=llm)
+    return search(Session(settings, team, context, Clock(None))), llm.usage
 
 
 def assert_rates(answer, rates):
@@ -71,6 +74,14 @@ def test_a_stray_factor_that_passes_for_a_constant_is_trimmed():
     backend = Scripted(proposals=[{"y": ["x*sin(x)*exp(x)*y/(K + y)**2"]}])
     answer, _ = run(simulated(drift, [2.0, 100.0], 4), backend)
     assert_rates(answer, drift)
+
+
+def test_constants_that_the_llm_rightly_shares_are_one_in_the_answer():
+    system = {"x": ["-b*x/(K + x)"], "y": ["b*x/(K + x)"]}
+    data = simulated(lambda x, y: np.array([-2, 2]) * x / (1.3 + x), [4.0, 0.5], 4, noise=0.01)
+    answer, _ = run(data, Scripted(proposals=[system]))
+    values = [constant.value for constant in answer.constants.values()]
+    assert values == pytest.approx([2, 1.3], rel=0.05)
 
 
 def test_constants_that_the_llm_wrongly_shares_do_no_harm():

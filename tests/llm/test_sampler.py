@@ -68,11 +68,10 @@ def test_initials_are_read_as_variables(context_with):
     assert shapes(context_with(Scripted(proposals=[{"sick": ["b*H*S"]}]))) == ["healthy*sick"]
 
 
-def test_constants_may_be_inner_and_shared(context_with):
+def test_constants_may_be_inner(context_with):
     system = {"healthy": ["-b*sick/(K + sick)"], "sick": ["b*sick/(K + sick)"]}
     (candidate,) = candidates(context_with(Scripted(proposals=[system])))
-    constants = [[(c.name, c.factor) for c in term.constants] for term in candidate.terms]
-    assert constants == [[("b", -1), ("K", 1)], [("b", 1), ("K", 1)]]
+    assert [(t.state, str(t)) for t in candidate.terms] == [(x, "sick/(_a + sick)") for x in system]
 
 
 def test_a_grammar_takes_over_from_junk(context_with):
@@ -127,9 +126,12 @@ def test_the_prompt_does_not_grow_with_the_rounds(context_with):
     context = context_with(backend)
     for n in range(100, 170):
         (term,) = context.parse(f"sin({n}*sick)", "sick")
-        context.feedback.bans += (term,)
-        context.feedback.verdicts += (Finding(term, "keep"),)
-        context.feedback.insight += "More thought. "
+        feedback = Feedback(
+            bans=(*context.feedback.bans, term),
+            verdicts=(*context.feedback.verdicts, Finding(term, "keep")),
+            insight=f"{context.feedback.insight}More thought. ",
+        )
+        context = replace(context, feedback=feedback)
         candidates(context)
     assert len(backend.requests[-1].prompt) == len(backend.requests[40].prompt)
 

@@ -1,9 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 from dolq_plugins.scientist.evaluator import Scientist
 
-from dolq_engine.api import Feedback, Scored
+from dolq_engine.api import Feedback, Finding, Insight, Scored
 from dolq_engine.model.reading import parse_system
 from dolq_engine.testing.scripted import Scripted
 
@@ -13,7 +14,8 @@ def model(sick):
 
 
 def votes(context, sick, **options):
-    return {str(f.term): f.vote for f in Scientist(**options).evaluate(model(sick), context)}
+    said = Scientist(**options).evaluate(model(sick), context)
+    return {str(f.term): f.vote for f in said if isinstance(f, Finding)}
 
 
 def reply(sick, *grades):
@@ -30,7 +32,7 @@ def judge():
 def test_grades_become_votes_and_the_insight_is_rewritten(context_with, judge):
     context = context_with(judge)
     assert votes(context, "2*sick + 3*t + 4") == {"sick": "keep", "t": "remove", "1": "hold"}
-    assert context.feedback.insight == "scripted"
+    assert Insight("scripted") in Scientist().evaluate(model("2*sick"), context)
 
 
 def test_a_term_is_paid_for_again_only_on_new_evidence(context_with, judge):
@@ -44,8 +46,8 @@ def test_a_term_is_paid_for_again_only_on_new_evidence(context_with, judge):
 
 def test_models_that_do_not_fit_are_reviewed_only_now_and_then(context_with, judge):
     context = context_with(judge)
-    for context.feedback.round in range(1, 10):
-        votes(context, f"sick**{context.feedback.round}")
+    for number in range(1, 10):
+        votes(replace(context, feedback=Feedback(number)), f"sick**{number}")
     assert len(judge.requests) == 2
 
 
@@ -53,8 +55,8 @@ def test_an_intricate_model_is_reviewed_once_it_has_held_for_a_round(context_wit
     context = context_with(judge, feedback=Feedback(adequate=True, simple=False))
     votes(context, "2*sick")
     assert votes(context, "3*t") == {}
-    context.feedback.previous = Scored(model("3*t"), 0, {})
-    assert votes(context, "3*t") == {"t": "remove"}
+    held = replace(context.feedback, previous=Scored(model("3*t"), 0, {}))
+    assert votes(replace(context, feedback=held), "3*t") == {"t": "remove"}
 
 
 def test_rivals_are_compared(context_with, judge):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from dolq_engine.errors import ParseError
-from dolq_engine.model.parsing import parse_equation, parse_system, parse_terms
+from dolq_engine.model.parsing import parse_terms
+from dolq_engine.model.reading import parse_equation, parse_system
 
 VARIABLES = ("t", "x", "y")
 POINT = {"t": 0.4, "x": 0.7, "y": 1.3}
@@ -51,7 +52,8 @@ def test_equal_terms_have_one_id():
 
 def test_an_equation_keeps_its_numbers_and_names():
     named, fixed = sorted(parse_equation("-2*k*x + 0.25*y", "x", VARIABLES), key=str)
-    assert (named.constants[0].name, named.constants[0].factor) == ("k", -2)
+    assert (named.constants[0].name, named.constants[0].fixed) == ("k", False)
+    assert parse_system({"x": "-2*k*x"}).with_values([3]).terms[0].coefficient == -6
     assert (fixed.coefficient, fixed.constants[0].fixed) == (0.25, True)
 
 

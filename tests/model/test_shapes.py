@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import sympy
 
-from dolq_engine.model.reading import parse_system, parse_terms
+from dolq_engine.model.model import Model
+from dolq_engine.model.parsing import parse_terms
+from dolq_engine.model.reading import parse_system
 from dolq_engine.model.seeding import draw_constants
 
 NAMES = ("t", "x", "y")
@@ -28,7 +30,7 @@ def test_written_equations_mean_the_same_to_sympy_and_to_us(seed):
     rng = np.random.default_rng(seed)
     terms = [parse_terms(text, "x", NAMES)[0] for text in rng.choice(FORMS, 3, replace=False)]
     terms = [term.with_values(rng.normal(0, 2, len(term.constants))) for term in terms]
-    candidate = parse_system({"x": "0", "y": "0"}).with_equation("x", terms)
+    candidate = Model.of(("x", "y"), terms)
     point = {"x": np.float64(1.3), "y": np.float64(0.4)}
     expected = candidate.rates(point)[0]
     written = candidate.equations()

@@ -17,7 +17,6 @@ import dolq_engine
 
 QUICK = "run decay.csv --plugin few.py --proposer few --out run"
 FEW = {"plugin": "few.py", "proposer": "few"}
-APART = FEW | {"integrator": "scipy"}  # for runs that overlap
 SEARCH = "dolq_engine.run.engine.assemble"
 STORING = ["dolq_engine.run.engine.RunInfo", "dolq_engine.results.folder.Folder.store"]
 REPORT = "dolq_engine.report.page.render"
@@ -182,9 +181,9 @@ def test_overlapping_runs_share_one_blas_thread_until_the_last_ends():
     dolq_engine.discover("decay.csv", **FEW)  # which loads every BLAS
     usual = threads()
     with ThreadPoolExecutor() as pool:
-        earlier = pool.submit(dolq_engine.discover, "decay.csv", observe=first, **APART)
+        earlier = pool.submit(dolq_engine.discover, "decay.csv", observe=first, **FEW)
         assert first_began.wait(60)
-        dolq_engine.discover("decay.csv", observe=second, **APART)
+        dolq_engine.discover("decay.csv", observe=second, **FEW)
         assert (seen <= {1}, threads()) == (True, usual)
 
 
@@ -196,7 +195,7 @@ from concurrent.futures import ThreadPoolExecutor
 def solve(number):
     source = {{"example": "glider"}} if number % 2 else {{"data": "decay.csv"}}
     brief = {{"few": {{"terms": "x"}}, "order": 1, "iterations": 1}}
-    return str(dolq_engine.discover(**source, **{APART}, **brief).equations)
+    return str(dolq_engine.discover(**source, **{FEW}, **brief).equations)
 
 print(len(set(ThreadPoolExecutor(4).map(solve, range(4)))))
 """

@@ -6,6 +6,7 @@ import pytest
 
 from dolq_engine.cli import options
 from dolq_engine.errors import InputError
+from dolq_engine.model.statements import statements
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.config import assignments, read_config
 from dolq_engine.run.privacy import public_command, public_settings
@@ -104,22 +105,29 @@ def test_who_takes_part(values, proposers, evaluators, monkeypatch):
     assert (" ".join(team.proposers), " ".join(team.evaluators)) == (proposers, evaluators)
 
 
+def rates(given):
+    return {s.name: s.formula for s in statements(configure({"equations": given}).equations)}
+
+
 @pytest.mark.parametrize("left", ["S", "S'", "S’", "dS/dt", "d(S)/dt", "d/dt S", "dS / dt"])
 def test_left_hand_sides(left):
-    assert configure({"equations": [f"{left} = -b*S"]}).equations == {"S": "-b*S"}
-    assert configure({"equations": {left: "-b*S"}}).equations == {"S": "-b*S"}
+    assert rates([f"{left} = -b*S"]) == rates({left: "-b*S"}) == {"S": "-b*S"}
 
 
 @pytest.mark.parametrize("left", ["x''", "d2x/dt2", "d^2x/dt^2"])
 def test_a_second_order_equation_becomes_two(left):
-    equations = configure({"equations": f"{left} = -k*x - c*x'"}).equations
-    assert equations == {"x": "x_dot", "x_dot": "-k*x - c*x_dot"}
+    assert rates(f"{left} = -k*x - c*x'") == {"x": "x_dot", "x_dot": "-k*x - c*x_dot"}
 
 
-@pytest.mark.parametrize("bad", ["-b*S", "S =", "S + I = 1", "S = 1; dS/dt = 2"])
+@pytest.mark.parametrize("bad", ["-b*S", "S =", "S + I = 1", "S' = 1; dS/dt = 2"])
 def test_bad_equations_are_refused(bad):
     with pytest.raises(InputError, match="equation"):
         configure({"equations": bad})
+
+
+def test_a_bare_left_side_among_others_is_refused_with_both_readings():
+    with pytest.raises(InputError, match=r"S' = 1.*S := 1"):
+        configure({"equations": "S = 1; dS/dt = 2"})
 
 
 def test_a_plugin_file_travels_with_the_settings():

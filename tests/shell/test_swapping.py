@@ -25,7 +25,7 @@ class Hasty(Integrator):
     def advance(self, hops):
         def rates(t, x):
             point = dict(zip(hops.variables, [t, *x]))
-            return np.array([rate + 0 * t for rate in hops.candidate.rates(point, hops.values)])
+            return np.array([rate + 0 * t for rate in hops.candidate.rates(point, hops.values.T)])
         t, x, h = hops.starts[:, 0], hops.starts[:, 1:].T, 1.25 * hops.spans / 4
         for _ in range(4):
             a = rates(t, x)
