@@ -100,7 +100,7 @@ def _left_out(result: Stored, scenario: Scenario, name: str, column: Array) -> M
 def _some(rows: Mask, times: Array, most: int) -> Mask:
     """Of the `rows`, those at up to `most` of their times, with every replicate."""
     distinct = np.unique(times[rows])
-    room = most * len(distinct) // max(np.count_nonzero(rows), 1)
+    room = most * len(distinct) // max(int(rows.sum()), 1)
     return np.asarray(
         rows & np.isin(times, distinct[spread(len(distinct), max(room, FEWEST_ROWS))])
     )

@@ -151,10 +151,12 @@ def own_constants(fit: ExperimentFit) -> str:
 
 
 def drift(answer: Answer) -> str:
-    """Why R² is low, if the fit was far closer than the simulation."""
+    """Why R² is low, if the fit was far closer than the simulation and the model is sound."""
     errors = [1 - r2 for r2 in answer.r2.values() if r2 is not None]
     fitted = [model.error for model in answer.frontier if model.score == answer.score]
-    if not errors or not fitted or np.mean(errors) < DRIFT * max(fitted[0], SMALL_ERROR):
+    if answer.verdict == "inadequate" or not errors or not fitted:
+        return ""
+    if np.mean(errors) < DRIFT * max(fitted[0], SMALL_ERROR):
         return ""
     return (
         "The model follows the data from row to row, but one unbroken simulation drifts away "

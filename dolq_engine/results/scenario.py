@@ -63,7 +63,7 @@ class Scenario:
     def doses_before(self) -> Indices:
         """For each row of the experiment, how many rows of the same time gave a dose before it."""
         times, dosed = self.experiment.times, np.isfinite(self.experiment.doses).any(1)
-        earlier = np.cumsum(dosed) - dosed
+        earlier: Indices = np.cumsum(dosed) - dosed
         return np.asarray(earlier - earlier[np.searchsorted(times, times)])
 
     def simulate(

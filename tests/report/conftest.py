@@ -1,11 +1,13 @@
-"""Results put together from known equations, with data that SciPy simulates."""
+"""Results put together from known equations, with data that SciPy simulates, and fits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
 
+from dolq_engine import fit
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
-from dolq_engine.model.reading import parse_system
+from dolq_engine.model.reading import parse_system, read_model
 from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.results.answer import (
     Alternative,
@@ -16,8 +18,10 @@ from dolq_engine.results.answer import (
     Opinion,
     Prediction,
     TermReport,
+    Value,
 )
 from dolq_engine.run.result import LLMUse, Result, RunInfo
+from dolq_engine.simulation.course import Timing
 
 
 def build(equations, starts, times, inputs=None, hold=True, hidden=(), noise=0.0, **fields):
@@ -51,6 +55,10 @@ def build(equations, starts, times, inputs=None, hold=True, hidden=(), noise=0.0
     larger = Alternative(equations=rival, size=size + 1, score=-98.5, error=0.0009)
     answer = {
         "equations": equations,
+        "model": [f"{state}' = {rate}" for state, rate in equations.items()],
+        "constants": {},
+        "log_likelihood": 104.5,
+        "timing": Timing(inputs={} if hold else dict.fromkeys(inputs, "linear")),
         "r2": dict.fromkeys(measured, 0.99),
         "verdict": "determined",
         "summary": "The data single out these equations.",
@@ -140,3 +148,83 @@ def pendulum():
     equations = {"x": "x_dot", "x_dot": "-0.1*x_dot - 9.81*sin(x)"}
     times = np.linspace(0, 10, 200)
     return build(equations, [[1.0, 0.0]], times, hidden=["x_dot"], derivatives={"x_dot": "x"})
+
+
+def scatter(size, share):
+    return share * np.random.default_rng(1).standard_normal(size)
+
+
+def oral(times, doses, ka=1.5, ke=0.3):
+    """The amount in the blood after `doses`, by time, to the gut."""
+    since = np.maximum(np.asarray(times)[:, None] - list(doses), 0)
+    return ka / (ka - ke) * (np.exp(-ke * since) - np.exp(-ka * since)) @ list(doses.values())
+
+
+@pytest.fixture(scope="session")
+def drug():
+    """Processes, an observable and doses, with two replicates at each time and log noise."""
+    times, doses = np.repeat(np.arange(0.5, 12.1, 0.5), 2), {1.0: 50.0, 6.0: 80.0}
+    level = oral(times, {0.0: 100.0} | doses) / 8 * np.exp(scatter(len(times), 0.02))
+    dose = [doses.get(time, np.nan) if row % 2 else np.nan for row, time in enumerate(times)]
+    model = ["G -> A; ka*G", "A -> ; ke*A", "C := A/V", "G += dose", "G(0) = 100", "A(0) = 0"]
+    frame = pd.DataFrame({"t": times, "C": level, "dose": dose})
+    knowledge = {"constants": {"ka": 1.5}}
+    return fit(frame, [*model, "CL := ke*V"], noise="log", knowledge=knowledge)
+
+
+@pytest.fixture(scope="session")
+def bolus():
+    """The measured state jumps, and is measured on both sides of the second dose."""
+    times = np.array([0, 1, 2, 3, 4, 4, 4, 5, 6, 7, 8, 9.0])
+    level = 5 * np.exp(-0.2 * times) * (times > 0)
+    level[6:] += 2.5 * np.exp(-0.2 * (times[6:] - 4))
+    dose = np.where(np.arange(12) == 0, 10, np.where(np.arange(12) == 5, 5, np.nan))
+    frame = pd.DataFrame({"t": times, "C": level * (1 + scatter(12, 0.003)), "dose": dose})
+    return fit(frame, ["C' = -k*C", "C += dose/V", "C(0) = 0"])
+
+
+@pytest.fixture(scope="session")
+def subjects():
+    """Each has a rate of its own, and starts from its dose."""
+    times = np.linspace(0, 6, 13)
+    frames = [
+        pd.DataFrame({"who": who, "t": times, "x": dose / 2 * np.exp(-k * times), "dose": dose})
+        for who, dose, k in (("a", 4.0, 0.3), ("b", 10.0, 0.6))
+    ]
+    frame = pd.concat(frames, ignore_index=True)
+    frame["x"] += scatter(len(frame), 0.003)
+    knowledge = {"separate": ["k"]}
+    return fit(frame, ["x' = -k*x", "x(0) = dose/V"], group="who", knowledge=knowledge)
+
+
+@pytest.fixture(scope="session")
+def furnace():
+    """A step in `u` at t = 2 takes effect 1.3 later."""
+    times = np.linspace(0, 10, 41)
+    level = 3 * (1 - np.exp(np.minimum(3.3 - times, 0))) + scatter(41, 0.003)
+    frame = pd.DataFrame({"t": times, "x": level, "u": 1.0 * (times >= 2)})
+    return fit(frame, ["x' = b*u(t - lag) - a*x"])
+
+
+@pytest.fixture(scope="session")
+def restate():
+    """Gives a result other statements, as if they had been fitted, with these `constants`."""
+
+    def restate(result, model, start, constants=(), **fields):
+        values = dict(constants)
+        read = read_model(model, result.data.input_names, result.data.dose_names)
+        fits = [x.model_copy(update={"start": start}) for x in result.answer.experiments]
+        known = read.with_values((read.named | values)[name] for name in read.constants)
+        changes = {
+            "model": model,
+            "equations": known.equations(),
+            "constants": {name: Value(value=value) for name, value in values.items()},
+            "experiments": fits,
+            "terms": [],
+            "rivals": [],
+            "frontier": [],
+        }
+        run = RunInfo(settings={"equations": model})
+        return Result(result.answer.model_copy(update=changes | fields), result.data, run)
+
+    return restate

@@ -1,5 +1,6 @@
 """Exports are run by other tools, and must give what `simulate` gives."""
 
+import csv
 import io
 import runpy
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 
 from dolq_engine.errors import InputError
 from dolq_engine.report.exports import export
+from dolq_engine.simulation.course import Timing
 
 TIMES = np.linspace(0, 10, 41)
 PULSES = {"u": 1.0 * (np.arange(41) % 7 == 3), "dose": np.full(41, 2.5)}
@@ -89,7 +91,7 @@ def test_latex(pendulum):
 
 
 def test_an_unknown_format_lists_the_choices(decay):
-    with pytest.raises(InputError, match="python, latex, sbml"):
+    with pytest.raises(InputError, match="python, latex, sbml, csv"):
         export(decay, "matlab")
 
 
@@ -97,3 +99,124 @@ def test_code_in_place_of_a_name_is_refused(decay):
     answer = decay.answer.model_copy(update={"derivatives": {"x": r"\input{secret}"}})
     with pytest.raises(InputError, match="damaged"):
         export(replace(decay, answer=answer), "latex")
+
+
+OUTBREAK = [
+    "infection: S + I -> 2 I; beta*S*I/(1 + lambda*u(t - lag) + R)",
+    "I -> 2 f R; gamma*I",
+    "S' = 0.1 - 0.05*S",
+    "W' = R - W",
+    "seen := (I + R)*u(t - 2*lag)",
+    "ratio := beta/gamma",
+    "S(3) = N - I",
+    "R(3) = 0.2*u",
+]
+
+
+@pytest.fixture(
+    params=["drug", "bolus", "subjects", "furnace", "held", "linear", "smooth", "twice"]
+)
+def mechanism(request, make_result, restate):
+    """Real fits, and statements that use the rest of the language."""
+    if request.param == "twice":  # two doses at one time, whose jumps depend on the state
+        result = request.getfixturevalue("bolus")
+        [rows] = result.data.experiments
+        doses = np.where(np.arange(12)[:, None] == 4, -3.0, rows.doses)
+        result = replace(
+            result, data=replace(result.data, experiments=(replace(rows, doses=doses),))
+        )
+        model = ["C -> D; C", "C += dose/(1 + C**2)", "C += exp(-dose)", "D -= 0.1*dose*C"]
+        return restate(result, model, {"C": 1, "D": 0})
+    if request.param not in ("held", "linear", "smooth"):
+        return request.getfixturevalue(request.param)
+    base = make_result({"S": "-S"}, [[1]], 5 + TIMES, {"u": 1.5 + np.sin(TIMES)})
+    constants = {"beta": 0.9, "gamma": 0.3, "f": 0.4, "lambda_": 0.2, "lag": 0.6, "N": 5.0}
+    start = {"S": 4.0, "I": 1.0, "R": 0.3, "W": 0.0}
+    return restate(base, OUTBREAK, start, constants, timing=Timing(inputs={"u": request.param}))
+
+
+def assert_simulates(run, result):
+    """`run` takes times and gives states and observables. Its times avoid doses and steps."""
+    scenario = result.scenario()
+    times = np.linspace(scenario.origin, scenario.experiment.times[-1] + 0.0123, 30)
+    expected = result.simulate(times=times)[[*scenario.start, *scenario.observables]].to_numpy()
+    assert (np.abs(run(times) - expected)[1:] / np.abs(expected).max(axis=0)).max() < 1e-6
+
+
+def test_the_script_of_a_mechanism_reproduces_simulate(mechanism, tmp_path):
+    module = runpy.run_path(script(mechanism, tmp_path))
+    assert_simulates(lambda times: module["simulate"](times=times), mechanism)
+    expected = mechanism.simulate(times=module["TIMES"])[[*module["START"], *module["OBSERVABLES"]]]
+    np.testing.assert_allclose(module["simulate"](), expected, rtol=1e-6, atol=1e-8)
+
+
+def test_the_sbml_of_a_mechanism_is_valid_and_reproduces_simulate(mechanism):
+    test_the_sbml_is_valid(mechanism)
+    runner = pytest.importorskip("roadrunner").RoadRunner(export(mechanism, "sbml"))
+    runner.integrator.relative_tolerance, runner.integrator.absolute_tolerance = 1e-10, 1e-14
+    names = [*mechanism.equations, *mechanism.scenario().observables]
+    assert_simulates(
+        lambda times: np.array(runner.simulate(0, times[-1] - times[0], len(times), names)),
+        mechanism,
+    )
+
+
+@pytest.mark.parametrize("mechanism", ["held"], indirect=True)
+def test_the_sbml_has_real_reactions(mechanism):
+    document = libsbml.readSBMLFromString(export(mechanism, "sbml"))
+    model = document.getModel()
+    infection = model.getReaction(0)
+    sides = (infection.getListOfReactants(), infection.getListOfProducts())
+    assert [{x.getSpecies(): x.getStoichiometry() for x in side} for side in sides] == [
+        {"S": 1, "I": 1},
+        {"I": 2},
+    ]
+    assert [x.getSpecies() for x in infection.getListOfModifiers()] == ["R"]
+    assert infection.getName() == "infection"
+    assert "beta" in libsbml.formulaToL3String(infection.getKineticLaw().getMath())
+    assert model.getParameter("beta").getValue() == 0.9
+    assert model.getAssignmentRule("seen") and model.getAssignmentRule("ratio")
+    assert model.getRateRule("W") and model.getInitialAssignment("S")
+
+
+def test_the_script_takes_other_doses_and_constants(bolus, subjects, tmp_path):
+    module = runpy.run_path(script(bolus, tmp_path))
+    module["CONSTANTS"].update(k=1.0, V=2.0)
+    assert module["simulate"](times=[3], doses=[[2, 6]]).ravel() == pytest.approx([3 / np.e])
+    simulate = runpy.run_path(script(subjects, tmp_path))["simulate"]
+    assert simulate(inputs=[[0, 8]]) == pytest.approx(2 * simulate())
+
+
+@pytest.mark.parametrize("format", ["python", "sbml"])
+def test_a_delayed_state_is_refused_by_name(decay, restate, format):
+    result = restate(decay, ["x' = -x(t - lag)"], {"x": 1}, {"lag": 1.0})
+    with pytest.raises(InputError, match=r"cannot hold the delayed state x\(t - lag\)"):
+        export(result, format)
+    assert r"x\left(t - \mathrm{lag}\right)" in export(result, "latex")
+
+
+def test_the_latex_of_a_fit_has_every_statement_and_constant(drug):
+    text = export(drug, "latex")
+    assert text.partition(r"\end{align}")[0].count("&") == len(drug.model)
+    assert r"$\mathrm{ka}$ & $1.5$ & fixed \\" in text
+    assert r"$\mathrm{CL}$ & $2." in text
+
+
+def test_the_csv_is_the_table_of_constants_and_runs_no_formula(drug, subjects):
+    table = pd.read_csv(
+        io.StringIO(export(drug, "csv")),
+        converters=dict.fromkeys(["value", "low", "high"], lambda x: float(x or "nan")),
+    )
+    assert dict(zip(table.name, table.value, strict=True)) == {
+        name: constant.value for name, constant in drug.constants.items()
+    }
+    assert table.status.tolist() == ["fixed", "fitted", "fitted", "fitted"]
+    assert (table.low[3], table.high[3], table.kind[3]) == (
+        *drug.constants["CL"].interval,
+        "derived",
+    )
+    fits = [x.model_copy(update={"name": " =1+1;@a"}) for x in subjects.answer.experiments]
+    named = replace(subjects, answer=subjects.answer.model_copy(update={"experiments": fits}))
+    *_, last = csv.DictReader(io.StringIO(export(named, "csv")))
+    assert (last["name"], last["experiment"]) == ("k", "' =1+1;'@a")
+    assert float(last["value"]) == pytest.approx(0.6, rel=0.01)

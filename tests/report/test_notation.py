@@ -4,9 +4,10 @@ import sympy
 
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.model.reading import parse_system
-from dolq_engine.report.formulas import in_full
+from dolq_engine.report.formulas import Formula, in_full
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, interval, numeral
+from dolq_engine.report.statements import Statements
 from dolq_engine.report.styles import LATEX, MATHML, TEXT
 
 YEARS = np.linspace(1900, 1920, 50)
@@ -109,7 +110,8 @@ def test_what_is_written_reads_back_as_the_same_rate(seed):
     rate = random_formula(np.random.default_rng(seed), 3)
     exact = evaluated(rate)
     size = np.abs(exact).mean() + 1e-12
-    assert evaluated(in_full(rate, DATA.variables, TEXT)) == pytest.approx(exact, abs=1e-9 * size)
+    full = in_full(Formula.read(rate, frozenset(DATA.variables)), TEXT)
+    assert evaluated(full) == pytest.approx(exact, abs=1e-9 * size)
     assert np.abs(evaluated(written(rate).removeprefix("x' = ")) - exact).mean() < 0.01 * size
 
 
@@ -117,3 +119,24 @@ def test_a_time_origin_in_an_exponential_does_not_overflow_in_sympy(make_result)
     result = make_result({"x": "0.3*exp(-0.5*(t - 1900.5))"}, [[0]], YEARS)
     assert all(abs(number) < 1e4 for number in result.equations["x"].atoms(sympy.Float))
     assert float(result.equations["x"].subs({"t": 1902.5})) == pytest.approx(0.3 / np.e)
+
+
+def test_a_delay_is_written_as_a_call():
+    assert written("-0.5*theta(t - 28.61234)") == "x' = -0.5*theta(t - 28.61)"
+    assert written("theta(t - 2.5)", LATEX) == r"x' &= \theta\left(t - 2.5\right)"
+
+
+@pytest.mark.parametrize(
+    ("statement", "latex"),
+    [
+        ("x + y -> 2 y; x*y*beta", r"x + y &\to 2 \, y \quad \text{at the rate } \beta \, x \, y"),
+        ("-> f x; k", r"\emptyset &\to f \, x \quad \text{at the rate } k"),
+        ("T := log(2)/k", r"T &:= \frac{\log\left(2\right)}{k}"),
+        ("x(-1.5) = 1.23456", r"x\left(-1.5\right) &= 1.23456"),
+        ("x -= d", r"x &\mathrel{+}= -d"),
+        ("x'' = -pi*x - c*x'", r"x'' &= -\pi \, x - c \, x'"),
+    ],
+)
+def test_statements_keep_their_symbols(statement, latex):
+    statements = Statements(frozenset({"x", "x_dot", "y", "d"}), {"x_dot": "x"})
+    assert statements.lines([statement], LATEX) == [latex]

@@ -9,11 +9,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dolq_engine.data.dataset import Experiment
+from dolq_engine.data.dataset import Change, Experiment
 from dolq_engine.report import page
 from dolq_engine.report.axes import Axis
 from dolq_engine.report.charts import Chart, Mark
+from dolq_engine.report.plots import Plots
 from dolq_engine.report.traces import traces
+from dolq_engine.results.answer import LeftOut
 
 BROWSER_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -80,7 +82,7 @@ def test_thinning_keeps_a_state_that_is_seldom_measured(heater):
 
 def test_a_failed_simulation_is_said_and_drawn_as_far_as_it_got(decay):
     text = page.render(
-        replace(decay, answer=decay.answer.model_copy(update={"equations": {"x": "x**2"}}))
+        replace(decay, answer=decay.answer.model_copy(update={"model": ["x' = x**2"]}))
     )
     assert "the simulation failed" in text
     assert not re.search(r'd="[^"]*(nan|inf)', text)
@@ -103,7 +105,52 @@ def test_ticks_are_distinct_and_stand_at_their_values(seed):
     assert axis.place(values, 0, 400) == pytest.approx(places, abs=0.2)
 
 
-def test_in_a_browser_at_laptop_and_phone_width(make_result, tmp_path):
+def marks(chart, kind):
+    return [mark for mark in chart.marks if mark.kind == kind]
+
+
+def test_a_fit_has_its_statements_and_one_table_of_constants(drug):
+    text = page.render(drug)
+    assert text.count("95% interval") == 1
+    expected = ["<mo>→</mo>", "<mo>:=</mo>", "<mo>+=</mo>", "fixed", "derived", "log-likelihood"]
+    assert [part for part in [*expected, "G = 100, A = 0"] if part not in text] == []
+
+
+def test_an_observable_is_drawn_with_every_replicate_and_a_positive_band(drug):
+    noisy = {"C": drug.answer.noise["C"].model_copy(update={"proportional": 3.0})}
+    result = replace(drug, answer=drug.answer.model_copy(update={"noise": noisy}))
+    plots = Plots(result, result.notation, traces(result))
+    assert (plots.measured, plots.unmeasured) == (["C"], ["G", "A"])
+    chart = plots.course("C")
+    assert marks(chart, "dots")[0].y.tolist() == drug.data.experiments[0].states[:, 0].tolist()
+    assert np.nanmin(marks(chart, "band")[0].y) > 0
+    assert np.abs(marks(plots.residuals("C"), "dots")[0].y).max() < 0.1
+
+
+def test_a_line_jumps_at_a_dose_and_each_row_is_set_against_its_own_side(bolus):
+    [trace] = traces(bolus)
+    at_dose = trace.simulated["C"][trace.simulated["t"] == 4]
+    assert np.diff(at_dose) == pytest.approx([2.5], rel=0.02)
+    assert np.abs(trace.residuals["C"]).max() < 0.05
+
+
+def test_what_was_left_out_is_listed_and_marked(decay):
+    [experiment] = decay.data.experiments
+    states = np.where(experiment.lines[:, None] == 6, 1e6, experiment.states)
+    rows = ", ".join(map(str, range(6, 3000, 2)))
+    out = LeftOut(experiment="run 1", column="x", line=6, time=1, value=1e6, reason="outlier")
+    changes = {"left_out": [out], "changes": [Change("Left x out", "run 1", rows)]}
+    data = replace(decay.data, experiments=(replace(experiment, states=states),))
+    result = replace(decay, answer=decay.answer.model_copy(update=changes), data=data)
+    chart = Plots(result, result.notation, traces(result)).course("x")
+    assert [(*mark.x, *mark.y) for mark in marks(chart, "crosses")] == [(1, 1e6)]
+    assert np.nanmax(marks(chart, "dots")[0].y) == 2
+    text = page.render(result)
+    assert f"Left x out (run 1, lines {rows})." in text
+    assert text.count(" 4.0m-3.5 -3.5l7 7") == 2  # at the upper edge, with the residuals too
+
+
+def test_in_a_browser_at_laptop_and_phone_width(make_result, drug, tmp_path):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser and os.environ.get("CI") != "true":
         pytest.skip("Chromium is not installed")
@@ -119,7 +166,7 @@ def test_in_a_browser_at_laptop_and_phone_width(make_result, tmp_path):
     )
     frames = (
         f'<iframe width="{width}" srcdoc="{html.escape(text)}"></iframe>'
-        for text in (page.render(ten), page.render(many), page.render_summary([ten, many]))
+        for text in (*map(page.render, (ten, many, drug)), page.render_summary([ten, many, drug]))
         for width in (1280, 360)
     )
     path = tmp_path / "frames.html"
@@ -129,7 +176,7 @@ def test_in_a_browser_at_laptop_and_phone_width(make_result, tmp_path):
         flags.append("--no-sandbox")
     shown = subprocess.run([browser, *flags, path.as_uri()], capture_output=True, timeout=120)
     measures = json.loads(re.search(rb"<body>(.*)</body>", shown.stdout, re.DOTALL)[1])
-    assert len(measures) == 6
+    assert len(measures) == 8
     for measure in measures:
         assert measure.pop("narrowest") > 140
         assert measure == {"overflow": 0, "spilt": 0, "stacked": True, "empty": 0, "requests": 0}

@@ -55,10 +55,11 @@ def test_an_interpolated_input(make_result):
     assert result.simulate(times=[0, 1.5, 4]).x.tolist() == pytest.approx([0, 0.25, 5])
 
 
-def test_an_experiment_may_have_equations_of_its_own(make_result):
+def test_an_experiment_may_have_equations_of_its_own(make_result, restate):
     result = make_result({"x": "-x"}, [[1], [3]], range(4))
     first, second = result.answer.experiments
-    fits = [first, second.model_copy(update={"equations": {"x": "-2*x"}})]
+    result = restate(result, ["x' = -k*x"], {}, {"k": 1.0})
+    fits = [first, second.model_copy(update={"equations": {"x": "-2*x"}, "constants": {"k": 2}})]
     result = replace(result, answer=result.answer.model_copy(update={"experiments": fits}))
     assert result.simulate(experiment="run 2").x[1] == pytest.approx(3 * np.exp(-2))
     assert result.predict({"x": 1}, "run 2").x[0] == -2
@@ -113,7 +114,7 @@ def test_scoring_finds_an_unmeasured_start(pendulum):
 
 def test_json_has_the_contract_at_the_top(decay):
     body = json.loads(decay.to_json())
-    assert (body["format"], body["verdict"]) == (1, "determined")
+    assert (body["format"], body["verdict"]) == (2, "determined")
     assert (body["equations"], body["r2"]) == ({"x": "-0.5*x"}, {"x": 0.99})
     assert body["rivals"][0]["equations"] == {"x": "-0.5*x + 0.001*x**3"}
     assert {"calls": 4, "input_tokens": 1000, "output_tokens": 200}.items() <= body["llm"].items()

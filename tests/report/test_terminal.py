@@ -3,8 +3,10 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from dolq_engine.data.dataset import Variable
+from dolq_engine.data.dataset import Change, Variable
 from dolq_engine.report import terminal
+from dolq_engine.results.answer import Value
+from dolq_engine.simulation.course import Timing
 
 
 def lines(show, subject, width=80):
@@ -21,7 +23,7 @@ def test_each_column_has_its_role(heater):
         "column role name range",
         "time (s) time t 0 to 8",
         "Temp (°C) state x 0 to 2.993",
-        "u input, held u 0 to 1",
+        "u input u 0 to 1",
         "Left out 2 rows.",
     ]
 
@@ -54,3 +56,41 @@ def test_the_summary_has_a_row_for_each_problem(decay, heater):
         "trial.csv determined 0.9900 x' = 3*u - x",
         "2 problems: 2 determined",
     ]
+
+
+def test_a_fit_is_told_in_the_users_symbols_with_one_table(drug):
+    shown = lines(terminal.show_result, drug, width=20)
+    first = shown.index("Model") + 1
+    assert shown[first : first + len(drug.model)] == drug.model
+    table = shown[shown.index("name value 95% interval") + 1 : shown.index("Start, at t = 0") - 1]
+    assert [row.split()[0] for row in table] == ["ka", "ke", "V", "CL"]
+    assert table[0] == "ka 1.5 fixed"
+    assert " to " in table[3] and table[3].endswith("derived")
+    assert "G = 100, A = 0" in shown
+    assert any(f"log-likelihood {drug.answer.log_likelihood:.2f}" in line for line in shown)
+    assert not any("Terms" in line for line in shown)
+
+
+def test_open_constants_stand_beside_the_combination_that_is_known(decay, restate):
+    known = {"a - b": Value(value=0.5, interval=(0.4, 0.6))}
+    result = restate(decay, ["x' = b*x - a*x"], {"x": 2}, {"a": 3, "b": 2.5}, combinations=known)
+    shown = lines(terminal.show_result, result)
+    assert {"a 3 open", "b 2.5 open", "a - b 0.5 0.4 to 0.6 combination"} <= set(shown)
+
+
+def test_every_change_and_how_time_was_read_is_told(heater):
+    rows = ", ".join(map(str, range(1, 3000, 2)))
+    changes = {
+        "changes": [Change("Sorted", "a.csv", "all"), Change("Left x out", "a.csv", rows)],
+        "timing": Timing(inputs={"u": "smooth"}, own_clocks=True),
+        "next_experiment": {"x": 1.0, "u": 0.5},
+    }
+    changed = replace(heater, answer=heater.answer.model_copy(update=changes))
+    assert {
+        "Sorted (a.csv, all lines).",
+        f"Left x out (a.csv, lines {rows}).",
+        "Between rows, u follows a smooth curve.",
+        "Time counts from the first row of each experiment.",
+        "Next experiment: Start from x = 1 and hold u = 0.5, where the rivals differ most.",
+    } <= set(lines(terminal.show_result, changed))
+    assert "How the data were used" not in lines(terminal.show_result, heater)

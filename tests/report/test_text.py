@@ -11,7 +11,7 @@ import libsbml
 import pytest
 from rich.console import Console
 
-from dolq_engine.data.dataset import Variable
+from dolq_engine.data.dataset import Change, Variable
 from dolq_engine.report import page, terminal
 from dolq_engine.report.exports import export
 from dolq_engine.results.answer import Opinion, Prediction
@@ -45,6 +45,7 @@ def worded(make_result):
             "insight",
             "failure",
             stopped="failed",
+            changes=[Change(text, text, text)],
             predictions=[Prediction(on=text, r2={"x": 0.5})],
             terms=[changed(t, "origin", "reason", opinions=opinions) for t in base.answer.terms],
             experiments=[
@@ -114,3 +115,17 @@ def test_exports(worded, text):
     document = libsbml.readSBMLFromString(export(result, "sbml"))
     assert document.getNumErrors() == 0
     assert_shown(text.replace("&amp;", "&"), document.getModel().getSpecies("x").getName())
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_the_experiments_of_a_fit(subjects, text):
+    def named(name):
+        fits = [fit.model_copy(update={"name": name}) for fit in subjects.answer.experiments]
+        return replace(subjects, answer=subjects.answer.model_copy(update={"experiments": fits}))
+
+    drawn, console = Page(page.render(named(text))), Console(file=io.StringIO(), width=200)
+    assert drawn.structure == Page(page.render(named("harmless"))).structure
+    assert_shown(text, drawn.text)
+    terminal.show_result(named(text), console)
+    assert_shown(text, console.file.getvalue())
+    assert len(export(named(text), "csv").splitlines()) == 5

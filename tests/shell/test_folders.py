@@ -1,13 +1,17 @@
 import errno
+import io
 import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from dolq_engine import Result
 from dolq_engine.plugin.roles.events import Notice, RoundFinished
 from dolq_engine.results.folder import Folder
 from dolq_engine.results.journal import Journal
@@ -16,6 +20,10 @@ QUICK = "run decay.csv --plugin few.py --proposer few"
 PAID = (
     "run decay.csv --plugin paid.py --backend paid --proposer llm --iterations 4 --set patience=4"
 )
+# Folders that version 0.1.0 wrote, and what its `simulate` printed for these arguments.
+KINDS = Path(__file__).parent / "format-1-kinds"
+SIMULATED = json.loads((KINDS / "simulated.json").read_text())
+FINISHED = ["plain", "held", "interpolated", "second-order", "unmeasured", "separate", "dated"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 
@@ -149,7 +157,7 @@ def test_a_full_disk_is_said_plainly_and_loses_no_round(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("run.json", '{"format": 2}', "format 2"),
+        ("run.json", '{"format": 3}', "format 3"),
         ("run.json", "[]", "damaged"),
         ("run.json", '{"format": 1, "parts": ["../other"]}', "damaged"),
         ("result.json", "{", "damaged"),
@@ -176,3 +184,90 @@ def test_a_format_1_folder_opens_whole(cli):
     replayed = json.loads(cli("replay run --json").out)  # a later search may want more replies
     assert replayed["llm"]["calls"] > 0
     assert replayed["r2"]["x"] == pytest.approx(stored["r2"]["x"], abs=1e-3)
+
+
+@pytest.fixture
+def old():
+    """Copies of the format-1 folders, and a check that none of their files has changed."""
+    shutil.copytree(KINDS, ".", dirs_exist_ok=True)
+    files = [file.relative_to(KINDS) for file in KINDS.rglob("*") if file.is_file()]
+    return lambda: all(file.read_bytes() == (KINDS / file).read_bytes() for file in files)
+
+
+@pytest.mark.parametrize("arguments", SIMULATED)
+def test_format_1_simulates_as_its_own_version_did(cli, old, arguments):
+    table = pd.read_csv(io.StringIO(cli(f"simulate {arguments}").out)).to_dict("list")
+    assert table == {
+        name: pytest.approx(column, rel=1e-7, abs=1e-9)
+        for name, column in SIMULATED[arguments].items()
+    }
+
+
+@pytest.mark.parametrize("name", [*FINISHED, "batch/1-well-a"])
+def test_format_1_is_shown_exported_and_loaded_but_not_rewritten(cli, old, name):
+    stored = json.loads(Path(name, "result.json").read_text())
+    shown = cli(f"show {name} --json").json
+    assert shown["format"] == 2
+    for key in ("equations", "r2", "verdict", "rivals", "terms", "predictions", "llm"):
+        assert shown[key] == stored[key]
+    assert "Verdict" in cli(f"show {name}").out
+    assert Path(name, "report.html").is_file()
+    for format in ("python", "latex", "sbml", "csv"):
+        assert cli(f"export {name} --to {format}").code == 0
+    assert "finished already" in cli(f"resume {name}").err
+    result = Result.load(name)
+    assert all(constant.interval for constant in result.constants.values())
+    assert min(result.score(result.simulate(), group=[]).values()) == pytest.approx(1)
+    result.save("again")
+    assert Result.load("again").answer == result.answer
+    assert old()
+
+
+def test_format_1_keeps_the_users_names_for_constants(old):
+    result = Result.load("unmeasured")
+    assert result.model == ["G' = -G*ka", "C' = -C*ke + G*ka"]
+    assert result.constants["ka"].interval == pytest.approx((1.984, 2.016), abs=1e-3)
+    own = [fit.constants for fit in Result.load("separate").answer.experiments]
+    assert own == [pytest.approx({"k": k}, abs=0.002) for k in (0.5, 0.25)]
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_format_1_is_replayed_and_resumed(cli, old, name):
+    stored = json.loads(Path(name, "result.json").read_text())
+    replayed = cli(f"replay {name} --json").json
+    assert old()
+    assert replayed["r2"] == pytest.approx(stored["r2"], abs=1e-3)
+    Path(name, "result.json").unlink()
+    assert cli(f"resume {name} --json").json["equations"] == replayed["equations"]
+    assert json.loads(Path(name, "run.json").read_text())["format"] == 2
+
+
+def test_a_format_1_batch(cli, old):
+    for command in ("show batch", "resume batch", "replay batch --jobs 1"):
+        assert list(cli(f"{command} --json").json["results"]) == ["well=a", "well=b"]
+    assert Path("batch/report.html").is_file()
+    assert old()
+    for file in ("batch/result.json", "batch/2-well-b/result.json"):
+        Path(file).unlink()
+    assert cli("resume batch --jobs 1 --json").json["unfinished"] == {}
+
+
+def test_an_unfinished_format_1_run_goes_on_from_its_llm_record(cli, old):
+    assert "Best so far" in cli("show unfinished").out
+    assert old()
+    resumed = cli("resume unfinished --plugin paid.py --backend paid --json").json
+    paid = len(bill()) if Path("bill.txt").exists() else 0
+    assert resumed["llm"]["calls"] - paid == 2
+    assert resumed["r2"]["x"] > 0.999
+
+
+@pytest.mark.parametrize("command", ["--help", "show plain"])
+def test_looking_at_a_run_does_not_import_the_search(old, command):
+    code = (
+        "import sys; from dolq_engine.cli.main import invoke; invoke(sys.argv[1:]);"
+        "open('modules', 'w').write(' '.join(sys.modules))"
+    )
+    subprocess.run([sys.executable, "-c", code, *command.split()], check=True, capture_output=True)
+    heavy = ("dolq_engine.search.", "dolq_engine.scoring.")
+    loaded = {name for name in Path("modules").read_text().split() if name.startswith(heavy)}
+    assert loaded <= {"dolq_engine.search.settings"}

@@ -98,7 +98,7 @@ def _turning_rows(scenario: Scenario, every: bool) -> Array:
     table = np.column_stack([scenario.experiment.times, scenario.experiment.inputs])
     changed = np.diff(table[:, 1:], axis=0).any(axis=1) | every
     joined = any(course != "held" for course in scenario.timing.inputs.values())
-    return table[np.append(True, changed) | np.append(changed & joined, False)]
+    return np.asarray(table[np.append(True, changed) | np.append(changed & joined, False)])
 
 
 def _times(times: Array, doses_before: Indices) -> Array:
