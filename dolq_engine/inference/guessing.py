@@ -27,10 +27,12 @@ ROUGH_HOPS, POINTS = 60, 12
 TURNOVERS = 0.3
 
 
-def amounts(model: Model, record: Record) -> Mask:
+def amounts(model: Model, smooth: Smooth) -> Mask:
     """The states that no process can carry below zero, if all constants are positive."""
     positive = all(c.log or c.low >= 0 or c.fixed for c in model.constants.values())
-    signed = {name for name, own in record.columns.items() if record.value[own].min() < 0}
+    record = smooth.record
+    signed = set(record.columns.keys() - smooth.positive)
+    signed.update(name for name in record.data.input_names if record.at_rows[name].min() < 0)
     ones = dict.fromkeys(model.constants, 1.0)
     for process in model.processes:
         shape = process.law.shape
@@ -155,7 +157,9 @@ def _alike(model: Model) -> list[list[int]]:
     """The processes that have the same rate."""
     groups: dict[object, list[int]] = {}
     for k, process in enumerate(model.processes):
-        groups.setdefault((process.coefficient, process.law), []).append(k)
+        constants = [model.constants[x] for x in (process.coefficient, *process.law.constants) if x]
+        names = tuple(constant.value if constant.fixed else constant.name for constant in constants)
+        groups.setdefault((process.law.shape, names), []).append(k)
     return list(groups.values())
 
 
@@ -177,7 +181,7 @@ def rough_losses(task: Task, smooth: Smooth, trials: Array) -> Array:
     for state, formula in model.starts.items():
         states[:, model.states.index(state)] = formula.evaluate(point, named)
     floors = np.nanmedian(np.abs(states), axis=0) + shooting.sizes * np.isfinite(path[0])
-    flow = replace(shooting.flow, tolerance=1e-3, floors=1e-4 * floors + 1e-12 * floors.max())
+    flow = replace(shooting.flow, jointly=False, tolerance=1e-3, floors=1e-4 * floors + 1e-12 * floors.max())
     # Delayed states are read off the data, and every signal is taken at its mean over a hop.
     sources = {**record.courses[0].inputs, **shooting.past(0)}
     drives = {name: (name, 0.0) for name in record.data.input_names}

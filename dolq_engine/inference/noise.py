@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from dolq_engine.arrays import Array
-from dolq_engine.inference.differences import differences, stencils
+from dolq_engine.inference.differences import differences, evened, stencils
 from dolq_engine.inference.record import Record
 
 Kind = Literal["fitted", "equal", "log"]
@@ -42,14 +42,15 @@ class Noise:
 class Weights:
     """Turns predictions of the observed `value`s into errors of unit variance.
 
-    `floor` is the mean squared error that the limit of precision gives, and `relative` the least
-    noise of any column as a share of its size.
+    `floor` is the mean squared error that the limit of precision gives, and `floors` each column's.
+    `relative` is the least noise of any column as a share of its size.
     """
 
     value: Array
     deviation: Array
     log: bool
     floor: float
+    floors: Array
     relative: float
 
     @staticmethod
@@ -58,8 +59,9 @@ class Weights:
         deviation = noise.deviations(record, scales)
         shares = deviation / (1 if noise.log else _sizes(record)[record.column])
         relative = min(_size(shares[own]) for own in record.columns.values())
-        floor = float(np.mean((PRECISION / shares) ** 2))
-        return Weights(record.value, deviation, noise.log, floor, relative)
+        least = (PRECISION / shares) ** 2
+        floors = np.array([least[own].mean() for own in record.columns.values()])
+        return Weights(record.value, deviation, noise.log, float(least.mean()), floors, relative)
 
     def errors(self, predicted: Array) -> Array:
         return _errors(self.value, predicted, self.log) / self.deviation
@@ -85,7 +87,7 @@ def noise_from_differences(record: Record) -> Noise:
             usable = [run for run in runs if len(run) > order]
             if sum(len(run) - order for run in usable) >= 2 * order:
                 pairs = [
-                    (stencils(record.times[record.row[r]], order), record.value[r]) for r in usable
+                    (stencils(evened(record.times[record.row[r]]), order), record.value[r]) for r in usable
                 ]
                 errors = np.concatenate([differences(w, values) for w, values in pairs])
                 sizes = np.concatenate([differences(w**2, values**2) for w, values in pairs])

@@ -8,7 +8,7 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.inference import guessing
-from dolq_engine.inference.noise import Weights
+from dolq_engine.inference.noise import Weights, independent_share
 from dolq_engine.inference.parameters import Parameters
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.shooting import is_plain
@@ -72,6 +72,16 @@ class Fit:
     def misfit(self) -> float:
         """χ² an observation."""
         return float(np.mean(self.residuals**2))
+
+    @cached_property
+    def misfits(self) -> Array:
+        """The same for each column."""
+        return np.array([np.mean(self.residuals[own] ** 2) for own in self.record.columns.values()])
+
+    @cached_property
+    def independent(self) -> list[float]:
+        """For each column, the effective share of its residuals."""
+        return [independent_share(self.residuals[own]) for own in self.record.columns.values()]
 
     @cached_property
     def predicted(self) -> Array:
@@ -153,7 +163,7 @@ class Fitter:
         differenced = not is_plain(model, record) or (
             parameters.log.any() and len(record.times) <= guessing.MOST_ROWS
         )
-        amounts = guessing.amounts(model, record)
+        amounts = guessing.amounts(model, smooth)
         task = Task(model, parameters, record, weights, self.advance, bool(differenced), amounts)
         objective = Likelihood(task, smooth, self.rng, path, ceiling * len(record.value), final)
         vector = objective.start

@@ -5,7 +5,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from dolq_engine.arrays import Array, Indices, Mask
 from dolq_engine.data.dataset import Experiment
-from dolq_engine.inference.differences import differences, stencils
+from dolq_engine.inference.differences import differences, evened, stencils
 from dolq_engine.inference.record import Record
 
 # In local noise levels, for a hundred rows. More rows hold larger flukes, so it rises with them.
@@ -28,7 +28,7 @@ def suspects(experiment: Experiment) -> Mask:
         seen = np.flatnonzero(np.isfinite(column))
         seen = seen[np.diff(experiment.times[seen], prepend=-np.inf) > 0]
         while len(seen) >= MIN_VALUES and wild[:, index].mean() <= 0.1:
-            found = _wild(experiment.times[seen], column[seen])
+            found = _wild(evened(experiment.times[seen]), column[seen])
             if not (found := found[calm[seen[found]]]).size:
                 break
             wild[seen[found], index] = True

@@ -1,6 +1,7 @@
 """A smooth curve through each column, to stand in for the trajectory until a model does."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -8,7 +9,7 @@ from scipy.linalg.lapack import dpbtrf, dpbtrs
 from scipy.ndimage import gaussian_filter1d
 
 from dolq_engine.arrays import Array
-from dolq_engine.inference.differences import differences, stencils
+from dolq_engine.inference.differences import differences, evened, stencils
 from dolq_engine.inference.noise import noise_from_differences
 from dolq_engine.inference.record import Record
 from dolq_engine.model.model import Model
@@ -47,6 +48,18 @@ class Smooth:
         at_rows = (self._curves[name][0].rows[record.row[k]] for name, k in record.columns.items())
         self.expected = np.concatenate(list(at_rows))
 
+    @cached_property
+    def positive(self) -> frozenset[str]:
+        """The columns that go below zero by no more than noise would take them."""
+        record = self.record
+        reach = 4 * np.sqrt(self._variance)
+        return frozenset(
+            name
+            for name, own in record.columns.items()
+            if record.value[own].min() >= 0
+            or ((record.value + reach)[own].min() > 0 and (record.value - reach)[own].max() > 0)
+        )
+
     def curves(self, model: Model) -> dict[str, Curve]:
         """For the model's states that were measured, and those that are the rate of one."""
         rates = {v: self._curves[x][1] for v, x in model.velocities.items() if x in self._curves}
@@ -67,16 +80,15 @@ class Smooth:
                 record.row[seen], return_index=True, return_counts=True
             )
             times, raw = record.times[where], np.add.reduceat(record.value[seen], first) / counts
-            values = _denoise(times, raw, self._variance[seen[first]] / counts)
-            degree = _degree(times)
-            spline = make_interp_spline(times, values, degree)
-            rougher = make_interp_spline(times, values, max(degree - 2, min(degree, 1)))
-            hops = stretch[:-1] - record.experiment[stretch[0]]
+            values = _denoise(evened(times), raw, self._variance[seen[first]] / counts)
+            degree, hops = _degree(evened(times)), stretch[:-1] - record.experiment[stretch[0]]
             at_rows = np.clip(record.times[stretch], times[0], times[-1])
             at_nodes = np.clip(record.node_times[hops], times[0], times[-1])
-            rows[:, stretch] = [spline(at_rows, k) for k in range(2)]
-            nodes[:, hops] = [spline(at_nodes, k) for k in range(3)]
-            errors = np.abs(nodes[:2, hops] - [rougher(at_nodes, k) for k in range(2)]).max(2)
+            at = np.append(at_rows, at_nodes)
+            fine, rough = (_spline(times, values, k, at) for k in (degree, max(degree - 2, min(degree, 1))))
+            rows[:, stretch] = fine[:2, : len(stretch)]
+            nodes[:, hops] = fine[:, len(stretch) :].reshape(3, *at_nodes.shape)
+            errors = np.abs(fine - rough)[:2, len(stretch) :].reshape(2, *at_nodes.shape).max(2)
             inside = at_nodes[:, 0] == record.node_times[hops, 0]
             doubt[:, hops[inside]] = errors[:, inside]
             # Interpolation must not carry a positive quantity below zero.
@@ -86,6 +98,14 @@ class Smooth:
         return Curve(rows[0], nodes[0], nodes[1], doubt[0]), Curve(
             rows[1], nodes[1], nodes[2], doubt[1]
         )
+
+
+def _spline(times: Array, values: Array, degree: int, at: Array) -> Array:
+    """The spline through the values, and its first and second derivatives."""
+    spline = make_interp_spline(evened(times), values, degree)
+    clock, pace, change = (evened(times, at, order) for order in range(3))
+    slope = spline(clock, 1)
+    return np.array([spline(clock), slope * pace, spline(clock, 2) * pace**2 + slope * change])
 
 
 def _degree(times: Array) -> int:

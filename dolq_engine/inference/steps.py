@@ -21,6 +21,8 @@ from dolq_engine.simulation.hops import Advance, Flow, attainable
 # The integrator's error, as a share of what the fit leaves unexplained, and its limits.
 TOLERANCE = 1e-4
 TOLERANCE_RANGE = (PRECISION / 300, 1e-6)
+# A linear approximation is believed this far in the logarithm of a constant.
+LOG_REACH = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Task:
         fine = self.differenced or self.weights.log
         tolerance = float(np.clip(wanted, least, most / 1e3 if fine else most))
         tolerance = attainable(tolerance, self.model, self.record.times)
-        flow = Flow(self.model, self.advance, tolerance, (1e-8 if fine else 1e-3) * sizes)
+        flow = Flow(self.model, self.advance, tolerance, (1e-8 if fine else 1e-3) * sizes, jointly=True)
         return Shooting(flow, self.record, path, self.parameters.values(vector), sizes)
 
 
@@ -58,7 +60,10 @@ class Linear(Problem):
     def __init__(
         self, parameters: Parameters, start: Array, residuals: Array, slopes: Array
     ) -> None:
-        self.start, self.lower, self.upper = start, parameters.lower, parameters.upper
+        reach = np.where(parameters.log, LOG_REACH, np.inf)
+        self.start = start
+        self.lower = np.maximum(parameters.lower, start - reach)
+        self.upper = np.minimum(parameters.upper, start + reach)
         self.linear, self.warm = np.ones(len(start), dtype=bool), True
         self._residuals, self._slopes = residuals, slopes
 

@@ -117,7 +117,7 @@ def _read(
             result = _call(_function_name(function), [inside(a) for a in arguments], variables)
         case _:
             raise ParseError("only numbers, names, + - * / ** and known functions are allowed")
-    return _bounded(result)
+    return bounded(result)
 
 
 def _function_name(node: ast.expr) -> str:
@@ -166,7 +166,7 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     return base**exponent
 
 
-def _bounded(expression: sympy.Expr) -> sympy.Expr:
+def bounded(expression: sympy.Expr) -> sympy.Expr:
     """Keep numbers to machine size and terms to human size, so that no later step is slow."""
     if expression.is_Add and len(expression.args) > MAX_TERMS:
         raise ParseError(f"it has over {MAX_TERMS} terms")

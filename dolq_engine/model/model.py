@@ -123,7 +123,7 @@ class Model:
         terms = sorted(terms, key=self._place)
         taken = {*table, *self.states, *self.definitions, *self.variables}
         taken.update(*(term.shape.variables for term in terms))
-        fresh = (name for number in count(1) if (name := f"k{number}") not in taken)
+        fresh = (f"k{number}" for number in count(1) if f"k{number}" not in taken)
         for term in terms:
             names = [next(fresh) for _ in term.constants]
             for name, c in zip(names, term.constants, strict=True):

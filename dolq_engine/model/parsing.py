@@ -29,7 +29,7 @@ def parse_terms(text: str, state: str, variables: Collection[str]) -> list[Term]
         clusters: dict[sympy.Symbol, sympy.Expr] = {}
         shape, symbols = Shape.of(_collapse(rest, rest, variables, clusters), variables)
         parts = (lead, *(clusters.get(s, s) for s in symbols))
-        terms.setdefault(shape, Term(state, shape, tuple(_guess(p, decimals) for p in parts)))
+        terms.setdefault(shape, Term(state, shape, tuple(guess(p, decimals) for p in parts)))
     return list(terms.values())
 
 
@@ -62,7 +62,7 @@ def _varies(expression: sympy.Expr, variables: Collection[str]) -> bool:
     return any(s.name in variables for s in expression.free_symbols)
 
 
-def _guess(part: sympy.Expr, decimals: dict[str, float]) -> Constant:
+def guess(part: sympy.Expr, decimals: dict[str, float]) -> Constant:
     """A number is a first guess. Anything with a name in it has no value yet."""
     if names := sorted(s.name for s in part.free_symbols if s.name not in decimals):
         return Constant(name=names[0])

@@ -7,12 +7,12 @@ from graphlib import CycleError, TopologicalSorter
 import sympy
 from sympy.core.function import AppliedUndef
 
-from dolq_engine.errors import InputError, unknown
+from dolq_engine.errors import InputError, ParseError, unknown
 from dolq_engine.model.constants import Constant
 from dolq_engine.model.functions import TIME, symbol
-from dolq_engine.model.language import MAX_PARTS, parse_expression, size
+from dolq_engine.model.language import MAX_PARTS, bounded, parse_expression, size
 from dolq_engine.model.model import Model, start_of
-from dolq_engine.model.parsing import multiplied_out, split_constant
+from dolq_engine.model.parsing import guess, multiplied_out, split_constant
 from dolq_engine.model.parts import GIVEN, Change, Delay, Formula, Jump, Process
 from dolq_engine.model.shapes import SLOTS
 from dolq_engine.model.statements import Statement, statements
@@ -52,6 +52,8 @@ class _Reader:
         self.given, self.doses = given, doses
         moved = (change.state for statement in given for change in statement.changes)
         self.states = tuple(dict.fromkeys((*states, *moved)))
+        for name in (name for name in self.states if name.startswith("_")):
+            raise InputError(f"A state's name cannot start with an underscore, as {name} does.")
         self.variables = {TIME, *self.states, *inputs, *doses}
         self.decimals: dict[str, float] = {}
         self.delays: dict[str, Delay] = {}
@@ -161,6 +163,8 @@ class _Reader:
 
     def _formula(self, expression: sympy.Expr, delays: bool = True) -> Formula:
         expression = self._undelayed(expression)
+        for part in expression.atoms(sympy.Pow, sympy.Function):
+            guess(part, self.decimals)  # refuses numbers such as 1/(0.5 - 0.5)
         names = {s.name for s in expression.free_symbols}
         if not delays and (delayed := names & self.delays.keys()):
             raise InputError(f"A start or a jump cannot use a delay such as {min(delayed)}.")
@@ -186,4 +190,7 @@ def _substituted(expression: sympy.Expr, formulas: Mapping[str, sympy.Expr]) -> 
     added = sum(expression.count(name) * size(formula) for name, formula in used.items())
     if added > 10 * MAX_PARTS:
         raise InputError("With its definitions written out, a formula is too long.")
-    return expression.xreplace(used)
+    try:
+        return bounded(expression.xreplace(used)) if used else expression
+    except ParseError as error:
+        raise InputError(f"With its definitions written out, a formula fails: {error}.") from None

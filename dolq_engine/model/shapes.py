@@ -72,6 +72,9 @@ class Shape:
     def __hash__(self) -> int:
         return hash(self.key)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shape) and self.key == other.key
+
     def __str__(self) -> str:
         return str(self.expression([symbol(name) for name in SLOTS[: self.size]]))
 
@@ -102,7 +105,11 @@ class Shape:
 
     def vanishes_with(self, state: str) -> bool:
         """Whether the shape is zero wherever `state` is."""
-        return any(_vanishes(factor, state) for factor in self.factors if state in factor.variables)
+        return state in self._zeros
+
+    @cached_property
+    def _zeros(self) -> frozenset[str]:
+        return frozenset(x for f in self.factors for x in f.variables if _vanishes(f, x))
 
     def split(self, constants: Sequence[Any]) -> Iterable[tuple[Factor, Sequence[Any]]]:
         """Each factor with its share of `constants`."""

@@ -1,17 +1,19 @@
 """The statements of the model language, each taken apart but with its formula still as text."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dolq_engine.errors import InputError
+from dolq_engine.model.language import MAX_LENGTH
 from dolq_engine.model.parts import Change
 
 Kind = Literal["rate", "process", "definition", "start", "jump"]
 
 _NAME = r"([^\W\d]\w*)"
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _FIRST_ORDER = re.compile(rf"d\(?{_NAME}\)?/dt|d/dt\(?{_NAME}\)?|{_NAME}'")
 _SECOND_ORDER = re.compile(rf"d\^?[2²]\(?{_NAME}\)?/dt\^?[2²]|{_NAME}''")
 _START = re.compile(rf"{_NAME}\((-?{_NUMBER})\)")
@@ -83,8 +85,10 @@ def statements(texts: Iterable[str]) -> list[Statement]:
 def _split(text: str) -> Iterator[str]:
     """A semicolon ends a statement, unless it stands before a process's rate."""
     for line in text.splitlines():
-        pieces = iter(line.partition("#")[0].split(";"))
+        pieces = iter(" ".join(line.partition("#")[0].split()).split(";"))
         for piece in pieces:
+            if len(piece) > MAX_LENGTH + 100 or not piece.isprintable():
+                raise _unreadable(piece)
             if _ARROW.search(piece):
                 yield f"{piece}; {next(pieces, '').strip()}".strip()
             elif piece.strip():
@@ -102,6 +106,8 @@ def _read(text: str) -> list[Statement]:
             signed = f"-({formula})" if sign == "-=" else formula
             return [Statement(_KINDS[sign], _dotted(left), signed)]
         if sign == "=" and (start := _START.fullmatch(_dotted(left))):
+            if math.isinf(float(start[2])):
+                raise _unreadable(text)
             return [Statement("start", start[1], formula, time=float(start[2]))]
         if sign == "=" and (rate := _FIRST_ORDER.fullmatch(left) or _SECOND_ORDER.fullmatch(left)):
             state = next(filter(None, rate.groups()))
@@ -118,7 +124,7 @@ def _rate(state: str, formula: str) -> Statement:
 def _side(side: str, sign: int, text: str) -> Iterator[Change]:
     """Species such as `A`, `2 B` or, with a constant for its yield, `f C`."""
     for part in re.split(r"(?<!\d[eE])\+", side) if side.strip() not in ("", "0") else ():
-        if not (species := _SPECIES.fullmatch(part.strip())):
+        if not (species := _SPECIES.fullmatch(part.strip())) or math.isinf(float(species[1] or 1)):
             raise _unreadable(text)
         yield Change(species[3], sign * float(species[1] or 1), species[2] or "")
 

@@ -1,6 +1,6 @@
 """From a model that the search made to statements that `fit` reads back."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import count
 
@@ -11,6 +11,9 @@ from dolq_engine.model.model import Model, summed
 from dolq_engine.model.parts import GIVEN, Process
 from dolq_engine.model.terms import numeral
 
+# SymPy prints factors in the order of their names, and constants are to come first.
+_FIRST = "!"
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -20,18 +23,18 @@ class Listing:
     names: dict[str, tuple[str, int]]
 
 
-def listing(model: Model, taken: Collection[str] = ()) -> Listing:
-    """Processes that move several states are written as reactions, and the rest as rates.
+def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> Listing:
+    """As reactions, if the states are `amounts` and a process moves several of them; else as rates.
 
     The search's constants are positive, and numbered as they appear, but for the names `taken`.
     """
     processes = sorted(
         model.processes,
-        key=lambda p: (p.reaction, model.states.index(p.states[0]), len(p.law.shape.key)),
+        key=lambda p: (model.states.index(p.states[0]), len(p.law.shape.key)),
     )
     given = {name for p in processes if p.origin == GIVEN for name in p.constants}
     taken = {*taken, *given, *model.states, *model.variables}
-    fresh = (name for number in count(1) if (name := f"k{number}") not in taken)
+    fresh = (f"k{number}" for number in count(1) if f"k{number}" not in taken)
     names: dict[str, tuple[str, int]] = {}
     for name in dict.fromkeys(name for process in processes for name in process.constants):
         constant = model.constants[name]
@@ -40,32 +43,32 @@ def listing(model: Model, taken: Collection[str] = ()) -> Listing:
         elif not constant.fixed:
             names[name] = next(fresh), -1 if constant.value < 0 else 1
     symbols = {name: _number(constant.value) for name, constant in model.constants.items()}
-    symbols |= {name: sign * symbol(new) for name, (new, sign) in names.items()}
+    symbols |= {name: sign * symbol(_FIRST + new) for name, (new, sign) in names.items()}
+    as_reactions = amounts and any(process.reaction for process in processes)
     rates: dict[str, list[sympy.Expr]] = {state: [] for state in model.states}
-    reactions = []
+    lines = []
     for process in processes:
         rate = process.law.expression(symbols) * symbols.get(process.coefficient, 1)
-        if process.reaction:
-            reactions.append(_reaction(process, rate))
-        else:
-            for state, amount in process.yields(model.named).items():
-                rates[state].append(_number(amount) * rate)
-    # A rate also fixes the order of the states, so one is left out only if all could be.
-    alone = reactions and not any(rates.values()) and all(map(model.equation, model.states))
-    equations = [] if alone else [f"{state}' = {summed(terms)}" for state, terms in rates.items()]
-    return Listing([*equations, *reactions], names)
+        lines += [_reaction(process, rate, model)] * as_reactions
+        for state, amount in process.yields(model.named).items():
+            rates[state].append(_number(amount) * rate)
+    lines += [f"{x}' = {summed(terms)}" for x, terms in rates.items() if not (as_reactions and terms)]
+    return Listing([line.replace(_FIRST, "") for line in lines], names)
 
 
-def _reaction(process: Process, rate: sympy.Expr) -> str:
+def _reaction(process: Process, rate: sympy.Expr, model: Model) -> str:
+    """A state that takes part in making itself stands on both sides, as in `S + I -> 2 I`."""
     sign = -1 if rate.could_extract_minus_sign() else 1
+    used, made = {}, {}
+    for state, amount in process.yields(model.named).items():
+        own = sign * amount > 0 and process.law.shape.vanishes_with(state)
+        used[state] = max(-sign * amount, own)
+        made[state] = used[state] + sign * amount
 
-    def side(direction: int) -> Iterable[str]:
-        for change in process.changes:
-            if (amount := direction * sign * change.factor) > 0:
-                words = (str(_number(amount)) * (amount != 1), change.constant, change.state)
-                yield " ".join(filter(None, words))
+    def side(amounts: dict[str, float]) -> str:
+        return " + ".join(x if n == 1 else f"{_number(n)} {x}" for x, n in amounts.items() if n)
 
-    return f"{' + '.join(side(-1))} -> {' + '.join(side(1))}; {sign * rate}".strip()
+    return f"{side(used)} -> {side(made)}; {sign * rate}".strip()
 
 
 def _number(value: float) -> sympy.Expr:

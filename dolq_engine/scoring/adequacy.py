@@ -1,15 +1,16 @@
 """What a fit leaves: how much evidence that holds, and whether it is only noise."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dolq_engine.arrays import Array
 from dolq_engine.inference.noise import (
     EXACT,
     Kind,
     Noise,
     Weights,
-    independent_share,
     noise_from_residuals,
 )
 from dolq_engine.inference.objective import Fit
@@ -35,13 +36,14 @@ MOSTLY_NOISE = 0.7
 class Calibration:
     """What all fits of one record are measured by, so that their scores compare.
 
-    `effective` observations count as independent, and misfits below `floor` as equal.
+    So many of each column's observations count as independent as `counts` says, and its misfits
+    below `floors` as equal.
     """
 
     kind: Kind
     weights: Weights
-    effective: float
-    floor: float
+    counts: Array
+    floors: Array
 
     @staticmethod
     def of(smooth: Smooth, kind: Kind) -> "Calibration":
@@ -53,7 +55,16 @@ class Calibration:
             level = np.full_like(noise.additive, np.median(deviations))
             noise = Noise(0 * level, level, log=True) if kind == "log" else Noise(level, 0 * level)
         weights = Weights.of(noise, record, smooth.expected)
-        return Calibration(kind, weights, len(record.value), weights.floor)
+        counts = np.array([own.stop - own.start for own in record.columns.values()])
+        return Calibration(kind, weights, counts, weights.floors)
+
+    @property
+    def effective(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def floor(self) -> float:
+        return float(self.floors.mean())
 
     @property
     def pooled(self) -> bool:
@@ -80,18 +91,18 @@ class Calibration:
             for w in (self.weights, weights)
         )
         gain = float(old - new) * self.effective / len(weights.value)
-        return replace(self, weights=weights, floor=weights.floor), gain
+        return replace(self, weights=weights, floors=weights.floors), gain
 
     def recounted(self, fit: Fit) -> "Calibration":
         """With the effective count and the floor that the fit's residuals show."""
-        count, independent = len(fit.residuals), share(fit)
-        least = len(fit.vector) + LEAST_FREEDOM * len(fit.record.columns)
-        smooth = _is_precise(fit) and independent < WHITE
-        effective = min(least if smooth else max(independent * count, least), count)
-        floor = self.weights.floor + (SMOOTH_ERROR * fit.misfit if smooth else 0)
-        if np.allclose((effective, floor), (self.effective, self.floor), 0.02, 0):
+        sizes, shares = _independent(fit)
+        least = LEAST_FREEDOM + len(fit.vector) / len(sizes)
+        smooth = _is_precise(fit) & (shares < WHITE)
+        counts = np.minimum(np.maximum(shares * sizes * ~smooth, least), sizes)
+        floors = self.weights.floors + smooth * SMOOTH_ERROR * fit.misfits
+        if np.allclose((counts, floors), (self.counts, self.floors), 0.02, 0):
             return self
-        return replace(self, effective=effective, floor=floor)
+        return replace(self, counts=counts, floors=floors)
 
 
 def errors(fit: Fit) -> dict[str, float]:
@@ -105,14 +116,20 @@ def errors(fit: Fit) -> dict[str, float]:
 
 
 def share(fit: Fit) -> float:
-    """The residuals' effective share; errors below the precision floor count as independent."""
-    columns, floor = (fit.residuals[own] for own in fit.record.columns.values()), fit.weights.floor
-    found = sum(len(column) * independent_share(column) for column in columns) / len(fit.residuals)
-    return max(found, floor / (floor + fit.misfit))
+    """The share of the residuals that count as independent."""
+    sizes, shares = _independent(fit)
+    return float(sizes @ shares / sizes.sum())
+
+
+def _independent(fit: Fit) -> tuple[Array, Array]:
+    """Each column's count and effective share. Errors below the precision floor are independent."""
+    least = fit.weights.floors / (fit.weights.floors + fit.misfits)
+    sizes = [own.stop - own.start for own in fit.record.columns.values()]
+    return np.array(sizes), np.maximum(fit.independent, least)
 
 
 def is_exact(fit: Fit) -> bool:
-    return fit.converged and fit.misfit < EXACT * fit.weights.floor
+    return fit.converged and bool((fit.misfits < EXACT * fit.weights.floors).all())
 
 
 def is_adequate(fit: Fit) -> bool:
@@ -122,23 +139,30 @@ def is_adequate(fit: Fit) -> bool:
 
 def is_noise_limited(fit: Fit) -> bool:
     """Whether the fit leaves plain noise, no larger than the data showed by themselves."""
-    record = fit.record
-    squares = np.bincount(record.column, (record.value - fit.predicted) ** 2)
-    noise = np.bincount(record.column, fit.smooth.noise.deviations(record, fit.predicted) ** 2)
-    modest = (squares <= EXCESS * noise).all()
-    return bool(modest and fit.converged and not _is_precise(fit) and share(fit) > WHITE)
+    modest = all(error <= EXCESS * noise for error, noise in _shares(fit, fit.predicted))
+    return modest and fit.converged and not _is_precise(fit) and share(fit) > WHITE
 
 
 def explains(fit: Fit) -> bool:
     """Whether the fit accounts for nearly all that varies in the data and is not noise."""
+    return all(
+        error < UNEXPLAINED + min(2 * noise, MOSTLY_NOISE)
+        or (error < MOSTLY_NOISE + UNEXPLAINED / 2 and is_adequate(fit))
+        for error, noise in _shares(fit, fit.smooth.expected)
+    )
+
+
+def _shares(fit: Fit, expected: Array) -> Iterator[tuple[float, float]]:
+    """The shares of each column's variance that the fit leaves, and that look like noise."""
     record = fit.record
-    noise = fit.smooth.noise.deviations(record, fit.smooth.expected) ** 2
-    for error, own in zip(errors(fit).values(), record.columns.values(), strict=True):
-        noise_share = noise[own].mean() / (record.value[own].var() + 1e-300)
-        excused = error < UNEXPLAINED + min(2 * noise_share, MOSTLY_NOISE)
-        if not (excused or (error < MOSTLY_NOISE + UNEXPLAINED / 2 and is_adequate(fit))):
-            return False
-    return True
+    values, misses = record.value, record.value - fit.predicted
+    noise = fit.smooth.noise.deviations(record, expected)
+    if fit.weights.log:
+        misses = fit.residuals * fit.weights.deviation
+        values, noise = np.log(values), np.minimum(noise / values, 1)
+    for own in record.columns.values():
+        variance = values[own].var() or np.inf
+        yield np.mean(misses[own] ** 2) / variance, np.mean(noise[own] ** 2) / variance
 
 
 def missed_time_scale(fit: Fit) -> tuple[str, float] | None:

@@ -50,13 +50,12 @@ def evidence(fit: Fit, calibration: Calibration, positive: Collection[str] = ())
     """`positive` names the states that never go below zero."""
     record, parameters, smoother = fit.record, fit.parameters, fit.tangent.smoother
     # Each column's noise has a scale of its own, so one that fits well cannot hide another.
-    groups = [slice(None)] if calibration.pooled else record.columns.values()
-    parts = (fit.residuals[own] for own in groups)
-    misfit = sum(len(x) * math.log(np.mean(x**2) + calibration.floor) for x in parts) / 2
+    pooled = fit.misfit + calibration.floor
+    logs = np.log(pooled if calibration.pooled else fit.misfits + calibration.floors)
     weight = calibration.effective / len(record.value)
-    precision = weight / (fit.misfit + calibration.floor)
+    precision = weight / pooled
     starts = max(smoother.volume + smoother.starts * math.log(precision) / 2, 0)
-    misfit = weight * misfit + UNSETTLED * (not fit.converged)
+    misfit = float(np.sum(calibration.counts * logs)) / 2 + UNSETTLED * (not fit.converged)
 
     slopes = fit.jacobian / parameters.chain(fit.vector) * math.sqrt(precision)
     values = parameters.natural(fit.vector)

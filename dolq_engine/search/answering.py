@@ -54,7 +54,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     record, model = fit.record, fit.model
     close = list(session.candidates(archive, rivals(archive, best, archive.ranked())))
     uncertainty = Uncertainty(fit, calibration.effective)
-    written = listing(model, findings.data.variables)
+    written = listing(model, findings.data.variables, best.frame.positive >= set(model.states))
     if session.statements:
         names = {name: (name, 1) for name in model.constants if name[0] != "_" and name[-1] != ")"}
         written = Listing(session.statements, names)
@@ -68,7 +68,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     likelihood = calibration.log_likelihood(fit)
     offset = -likelihood - best.evidence.misfit
     alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
-    alternatives += _other_optima(findings.explored, archive.score(best) + offset, uncertainty)
+    alternatives += _other_optima(findings.explored, archive.score(best) + offset)
     experiments = estimates.experiments(fit, simulation, written, findings.data)
 
     predictions, tested, suggestion = [], None, None
@@ -111,6 +111,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         equations=model.equations(),
         model=written.statements,
         constants=constants,
+        fixed=estimates.fixed(model, written),
         combinations=combinations,
         log_likelihood=likelihood,
         r2=r2,
@@ -182,11 +183,12 @@ def _alternative(fit: Fit, score: float) -> Alternative:
 
 
 def _other_optima(
-    explored: Archive, score: float, uncertainty: Uncertainty
+    explored: Archive, score: float
 ) -> Iterator[Alternative]:
     """Other values of the constants that fit about as well, and lie outside the intervals."""
-    best = explored.best()
-    assert best is not None
+    if not explored.optima or (best := explored.best()) is None:
+        return
+    uncertainty = Uncertainty(best.fit, explored.calibration.effective)
     known = {
         name: x
         for name in best.model.constants

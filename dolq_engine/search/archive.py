@@ -60,12 +60,12 @@ class Archive:
         self.fitter, self.calibration, self.penalty = fitter, calibration, penalty
         self.optima: list[Fit] = []  # all that were met in fitting the user's own model
         self._entries: dict[Hashable, Entry] = {}
-        self._failures: Counter[Hashable] = Counter()
+        self._attempts: Counter[Hashable] = Counter()
 
     def has_tried(self, model: Model, frame: Frame) -> bool:
-        """A fit that failed from one start gets one more chance."""
-        key = _key(model, frame)
-        return key in self._entries or self._failures[key] > 1
+        """A fit that failed, or did not converge, from one start gets one more chance."""
+        entry = self._entries.get(key := _key(model, frame))
+        return self._attempts[key] > 1 or (entry is not None and entry.fit.converged)
 
     def add(
         self, model: Model, frame: Frame, path: Array | None = None, values: Array | None = None
@@ -78,7 +78,7 @@ class Archive:
             ceiling = (best.fit.misfit + calibration.floor) * np.exp(min(allowance, 50))
         fit = self.fitter.fit(model, frame.smooth, calibration.weights, path, values, ceiling)
         entry = fit and self.enter(fit, frame)
-        self._failures[_key(model, frame)] += entry is None
+        self._attempts[_key(model, frame)] += 1
         return entry
 
     def enter(self, fit: Fit, frame: Frame) -> Entry | None:
@@ -125,6 +125,7 @@ class Archive:
         if (closest := new._closest()) is not None:
             new._recount(closest.fit)
             self.calibration, self._entries = new.calibration, new._entries
+            self._attempts = new._attempts
 
     def scored(self, entry: Entry, offset: float) -> Scored:
         """The entry as components see it."""

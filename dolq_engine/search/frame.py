@@ -20,8 +20,8 @@ from dolq_engine.model.terms import Term
 from dolq_engine.scoring.prior import Names, Prior
 from dolq_engine.search.conservation import conserve
 
-# The prior chance of second order, and of inputs that are not held between rows.
-SECOND_ORDER, INTERPOLATED = 0.25, 0.1
+# The prior chance of second order, and of each course of the inputs but the one that they suggest.
+SECOND_ORDER, RETIMED = 0.25, 0.05
 # An equation is simple if its shapes cost less than this many nats and this many choices of a
 # variable.
 SIMPLE, SIMPLE_CHOICES = 10.0, 4
@@ -36,6 +36,7 @@ class Frame:
     smooth: Smooth
     knowledge: Knowledge
     names: Names
+    is_retimed: bool = False
 
     @staticmethod
     def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":
@@ -81,7 +82,7 @@ class Frame:
         record, positions = self.smooth.record, self.known.velocities
         own = {state: {state, positions.get(state, state)} for state in self.open}
         base = -math.log(SECOND_ORDER) * any(x not in record.columns for x in self.open)
-        base -= math.log(INTERPOLATED / 2) * any(x != "held" for x in record.timing.inputs.values())
+        base -= math.log(RETIMED) * self.is_retimed
         return Prior(own, len(self.data.variables) - 1, self.names, base)
 
     @cached_property
@@ -94,7 +95,7 @@ class Frame:
                 raise InputError(
                     f"[knowledge] calls {name} positive, but its values are mostly negative."
                 )
-        return frozenset((*self.knowledge.positive, *(x for x in values if values[x].min() >= 0)))
+        return self.smooth.positive.union(self.knowledge.positive)
 
     def complete(self, known: Model, terms: Iterable[Term], separate: bool = False) -> Model:
         """The `known` part with these terms, and with what the conserved sums demand.

@@ -118,7 +118,7 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
     if seen:
         attempt(WeakForm(smooth, model).fit(model, fitter.minimize))
     if not (seen and will_do() and is_plain(model, smooth.record) and not _negative(leader())):
-        attempt(_positive(model, smooth.record))
+        attempt(_positive(model, smooth))
     if not will_do():
         attempt(model)
     elif (best := leader()) and _has_vanished(best):
@@ -129,16 +129,16 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
     mirrored = (fit for fit in fits if _cost(fit, count) < _cost(best, count) + MIRRORED)
     best = max(mirrored, key=lambda fit: (_speeds(fit), -fit.misfit))
     archive.optima = [fit for fit in fits if fit.converged and _negative(fit) == _negative(best)]
-    positive = _positive(best.model, smooth.record, best)
+    positive = _positive(best.model, smooth, best)
     return best if positive == best.model else attempt(positive, best) or best
 
 
-def _positive(model: Model, record: Record, fit: Fit | None = None) -> Model:
+def _positive(model: Model, smooth: Smooth, fit: Fit | None = None) -> Model:
     """With a log scale for the constants that may be positive, or that are so in a `fit`."""
     logged = model.with_constants(lambda c: replace(c, log=True))
     signed = {
         start_of(x)
-        for x, amount in zip(model.states, amounts(logged, record), strict=True)
+        for x, amount in zip(model.states, amounts(logged, smooth), strict=True)
         if not amount
     }
     lowest = model.by_name(fit.values.min(0)) if fit else {}
@@ -155,7 +155,7 @@ def _negative(fit: Fit | None) -> list[str]:
     """The constants, and starts of amounts, that are negative without the user's leave."""
     if fit is None:
         return []
-    expected = _positive(fit.model, fit.record).constants
+    expected = _positive(fit.model, fit.smooth).constants
     return [name for name, value in fit.model.named.items() if value < 0 and expected[name].log]
 
 

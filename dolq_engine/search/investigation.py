@@ -98,10 +98,8 @@ def _confirm(
     path = fit.path if trusted is data else fit.path_on(record)
     assert path is not None
     predicted = replace(fit.tangent.task.shooting(fit.vector, path), record=record).predicted()
-    deviation = (
-        np.abs(predicted) if fit.weights.log else fit.smooth.noise.deviations(record, predicted)
-    )
-    wild = outliers(record, predicted, deviation)
+    noises = (fit.smooth.noise, done.archive.calibration.noise(fit))
+    wild = np.all([outliers(record, predicted, x.deviations(record, predicted)) for x in noises], 0)
     if trusted is data and not wild.any():
         return done
     masks = [np.zeros(e.states.shape, dtype=bool) for e in data.experiments]

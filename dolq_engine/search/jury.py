@@ -68,9 +68,13 @@ def imitations(
     """Terms whose inner constants have bent them into a shape that was ruled out of their equation."""
     for term in (term for term in model.terms if term.inner):
         own = term.shape.evaluate(points, term.inner) + 0 * points["t"]
+        # Beside a constant term, `exp(0.01*x)` passes for `x` too.
+        offset = any(not t.shape.factors for t in model.equation(term.state))
+        own = own - offset * own.mean()
         for shape in refused.get(term.state, ()):
             if not shape.size and shape.variables <= term.shape.variables:
                 other = shape.evaluate(points, ()) + 0 * own
+                other = other - offset * other.mean()
                 rest = own - other * (own @ other) / (other @ other)
                 if np.linalg.norm(rest) < IMITATION * np.linalg.norm(own):
                     yield Finding(term, "remove", f"it imitates {shape}, which was ruled out")

@@ -57,6 +57,8 @@ class Loop:
         if session.team.method is None and self._archive.best() is None:
             self._selection.try_known()  # so that a stop always finds some model
         try:
+            if session.team.method:
+                self._advance([])  # its first choice is the last resort
             for number in range(1, session.settings.iterations + 1):
                 before = self._feedback.best and self._feedback.best.candidate.structure
                 self._update(round=number)

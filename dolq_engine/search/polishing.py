@@ -1,10 +1,13 @@
 """The fit that is reported: to full precision, under the noise that its own residuals show."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from dolq_engine.inference.noise import Noise, Weights
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.model.constants import Constant
-from dolq_engine.scoring.adequacy import Calibration
+from dolq_engine.scoring.adequacy import Calibration, share
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
 
@@ -22,13 +25,29 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
             levels = (x.misfit + calibration.floor for x in (made, fit))
             loss = calibration.effective / 2 * np.log(np.divide(*levels))
             fit = made if loss < DECISIVE + len(ties) else fit
+    positive, record = entry.frame.positive, fit.record
+    outcomes = [_settled(fit, calibration, fitter, positive)]
+    # A fit and its noise confirm each other, so the user's model is tried with relative errors too.
+    if not entry.frame.open and calibration.kind == "fitted" and record.value.min() > 0:
+        weights = Weights.of(Noise(*np.outer([0.0, 0.1], fit.smooth.noise.additive > 0)), record, record.value)
+        if other := fitter.fit(fit.model, fit.smooth, weights, fit.path, fit.values):
+            outcomes.append(_settled(other, calibration, fitter, positive))
+
+    def merit(outcome: tuple[Fit, Calibration]) -> float:
+        parts = np.count_nonzero(calibration.noise(outcome[0]).proportional)
+        return calibration.log_likelihood(outcome[0]) * share(fit) - parts
+
+    return max((x for x in outcomes if x is outcomes[0] or x[0].converged), key=merit)
+
+
+def _settled(
+    fit: Fit, calibration: Calibration, fitter: Fitter, positive: frozenset[str]
+) -> tuple[Fit, Calibration]:
     for number in range(PASSES):
-        weighed, gain = calibration.reweighed(fit)
-        again = (
-            None
-            if number and abs(gain) < 1e-2
-            else _refit(fit, weighed, fitter, entry.frame.positive)
-        )
+        weighed, gain = replace(calibration, weights=fit.weights).reweighed(fit)
+        if number and abs(gain) < 1e-2:
+            break
+        again = _refit(fit, weighed, fitter, positive)
         if again is None or (fit.converged and not again.converged):
             break
         fit, calibration = again, weighed.recounted(again)
@@ -38,7 +57,7 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
 def _refit(
     fit: Fit, calibration: Calibration, fitter: Fitter, positive: frozenset[str]
 ) -> Fit | None:
-    """A state that was never seen below zero does not start there."""
+    """A state that stays above zero, noise apart, does not start there."""
     model, starts = fit.model, fit.path[fit.record.firsts]
     below = [
         k

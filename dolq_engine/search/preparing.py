@@ -60,7 +60,7 @@ def timings(data: Dataset) -> list[Timing]:
         # An input that rests between its changes was switched, and did not glide.
         if ((steps[1:] > 0) & (steps[:-1] > 0)).sum() > max(np.count_nonzero(steps) / 2, 2):
             flowing.append(name)
-            gentle += [name] * bool(bends.sum() < steps.sum() / 2)
+            gentle += [name] * bool(bends.sum() < steps.sum())  # each change goes on from the last
     options: list[tuple[list[str], Interpolation]] = [(gentle, "smooth"), ([], "held")]
     options += [(names, kind) for names in (gentle, flowing) for kind in ("linear", "smooth")]
     found = (Timing(inputs=dict.fromkeys(names, kind)) for names, kind in options)

@@ -16,7 +16,8 @@ from dolq_engine.simulation.hops import Advance, Flow, Legs
 MARGIN = 4.0
 MOST = 5
 # Models whose rates differ by less than this share, around the data, are one model in two forms.
-SAME = 2e-3
+# So are the same terms, fitted in another way, whose constants differ by less than the second.
+SAME, ALIKE = 2e-3, 0.05
 # So many experiments are tried out, and compared at so many times.
 TRIALS, TRIAL_TIMES = 48, 7
 
@@ -46,6 +47,10 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
     bar = archive.score(best)
 
     def is_close(entry: Entry) -> bool:
+        if entry.model.structure == best.model.structure and np.allclose(
+            entry.model.values, best.model.values, rtol=ALIKE, atol=0
+        ):
+            return False
         gap = archive.score(entry) - bar
         if min(gap, gap + entry.evidence.refund - best.evidence.refund) < MARGIN:
             return True

@@ -59,12 +59,9 @@ def _explore(session: Session, data: Dataset) -> None:
     if settings.order is None and (best := archive.best()) and _falls_short(best):
         session.context.emit(Notice(text="First-order equations fall short; trying second order."))
         second = Frame.of(best.frame.smooth, settings.knowledge, names, order=2)
+        second = replace(second, is_retimed=best.frame.is_retimed)
         _loop(session, archive, second)
-        if (
-            retimed(archive, second, data, [x for x in (first, *others) if x != timing])
-            is not second
-        ):
-            archive.calibrate()
+        retimed(archive, second, data, [x for x in (first, *others) if x != timing])
 
 
 def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing]) -> Frame:
@@ -72,11 +69,11 @@ def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing])
     best = archive.best(frame)
     if best is None or is_exact(best.fit) or not others:
         return frame
-    frames = [frame]
+    frames, suggested = [frame], timings(data)[0].inputs.keys()
     for timing in others:
-        if timing.own_clocks or best.model.variables & set(data.input_names):
+        if best.model.variables & set(data.input_names):
             record = Record.of(data, timing, best.model.origin)
-            frames.append(replace(frame, smooth=Smooth(record)))
+            frames.append(replace(frame, smooth=Smooth(record), is_retimed=timing.inputs.keys() != suggested))
             archive.add(best.model, frames[-1], best.fit.path, best.fit.values)
     archive.calibrate()
     return next((entry.frame for entry in archive.ranked() if entry.frame in frames), frame)

@@ -187,7 +187,7 @@ class Selection:
         return self._frame.complete(known, terms, self._separate if separate is None else separate)
 
     def _fit(self, models: Iterable[Model], path: Array | None = None) -> None:
-        for model in models:
+        for model in {model.structure: model for model in models}.values():
             if not self._archive.has_tried(model, self._frame):
                 self._archive.add(model, self._frame, path)
         self._archive.calibrate()

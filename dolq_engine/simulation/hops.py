@@ -25,7 +25,8 @@ class Hops:
     The columns of `starts` are the `variables`: time, the states, the inputs. Over a hop's span
     each input changes at its rate in `slopes`. `values` stand in for `candidate.values`. A state's
     error should stay below `tolerance * (abs(state) + floor)`, with its entry in `floors`. Once
-    `time.monotonic()` has passed `deadline`, the ends are no longer wanted.
+    `time.monotonic()` has passed `deadline`, the ends are no longer wanted. Nor are they once
+    one hop has failed, if they are wanted only `jointly`.
     """
 
     candidate: Model
@@ -37,6 +38,7 @@ class Hops:
     tolerance: float
     floors: Array
     deadline: float = math.inf
+    jointly: bool = False
 
 
 Advance = Callable[[Hops], Array]
@@ -95,12 +97,13 @@ class Legs:
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """A model with the means to integrate it. `tolerance` and `floors` are as in `Hops`."""
+    """A model with the means to integrate it. The other fields are as in `Hops`."""
 
     model: Model
     advance: Advance
     tolerance: float
     floors: Array
+    jointly: bool = False
 
     def over(self, legs: Legs, states: Array, values: Array) -> Array:
         """Carry a row of `states` over each interval, each with its row of `values`."""
@@ -130,9 +133,8 @@ class Flow:
             slopes = np.hstack([slopes, 0 * slopes, 0 * slopes, zero + 1])
         starts = np.column_stack([legs.times[some], states, levels])
         variables = (TIME, *model.states, *names)
-        return Hops(
-            model, variables, starts, legs.spans[some], slopes, values, self.tolerance, self.floors
-        )
+        given = starts, legs.spans[some], slopes, values, self.tolerance, self.floors
+        return Hops(model, variables, *given, jointly=self.jointly)
 
 
 def attainable(tolerance: float, model: Model, times: Array) -> float:

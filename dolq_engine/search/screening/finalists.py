@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
-from dolq_engine.model.shapes import Shape
+from dolq_engine.inference.noise import PRECISION
 from dolq_engine.model.terms import Term
-from dolq_engine.scoring.forms import form, special_families
+from dolq_engine.scoring.forms import Form, form, special_families
 from dolq_engine.scoring.prior import Prior
 from dolq_engine.search.screening.subsets import PARSIMONY, Option
 
@@ -18,6 +18,7 @@ MARGIN = 8.0
 # How many systems of each kind are fitted: the best overall, those that change one equation, and
 # those that share a shape or a family of terms, whose constants may well turn out to agree.
 OVERALL, CHANGES, SHARING = 3, 5, 3
+# The nats that a shape gains if its coefficients in two equations are about equal.
 AGREEMENT = 2.0
 
 
@@ -91,11 +92,16 @@ def _sharing(
 
 
 def _agreement(terms: Sequence[Term]) -> float:
-    """Roughly what it is worth that a shape has the same coefficient in two equations."""
-    sizes: dict[Shape, list[float]] = {}
+    """Roughly what the ties among these terms' coefficients will be worth."""
+    sizes: dict[Form, list[tuple[float, str]]] = {}
     for term in terms:
-        sizes.setdefault(term.shape, []).append(abs(term.coefficient))
-    return AGREEMENT * sum(b < 1.3 * a for own in sizes.values() for a, b in pairwise(sorted(own)))
+        sizes.setdefault(form(term.shape), []).append((abs(term.coefficient), term.shape.key))
+    total = 0.0
+    for own in sizes.values():
+        for (low, first), (high, second) in pairwise(sorted(own)):
+            gap = (high - low) / (high or 1) + PRECISION
+            total += AGREEMENT * (first == second and gap < 0.25) + max(math.log(0.01 / gap), 0)
+    return total
 
 
 def _terms(system: System) -> list[Term]:

@@ -38,7 +38,11 @@ class Casadi(Integrator):
         with _LOCK:
             system = system_of(hops)
             stiff = _march(system, False, work, given, np.arange(count), self.explicit_steps, hops)
-            _march(system, True, work, given, stiff, self.stiff_steps, hops)
+            # The hardest few go first, since their failure may spare the rest.
+            for some in np.split(stiff[np.argsort(work[stiff, -3])], [3] * hops.jointly):
+                _march(system, True, work, given, some, self.stiff_steps, hops)
+                if hops.jointly and (work[some, -3] < 1).any():
+                    break
         return np.where(work[:, -3:-2] < 1, np.nan, work[:, :size])
 
 
@@ -55,14 +59,18 @@ def _march(
         work[active] = rows = system.step(implicit, work[active], given[active], steps)
         done, wish, stiffness = rows[:, -3:].T
         taken += steps
-        going = (done < 1) & (wish > STALLED)
+        going, held = (done < 1) & (wish > STALLED), done < 0
         if taken >= 16 and not implicit:
             held = going & (stiffness > STIFF) & (1 - done > 32 * wish)
+            # At a fine tolerance a fast rate limits the step well before stability does.
+            held |= going & (stiffness > STIFF / 6) & (1 - done > (most - taken) * wish)
             stiff.append(active[held])
             going &= ~held
         if taken >= most / 8:  # at this pace, and not speeding up, it would never arrive
             pace = np.maximum((done - before) / steps, wish)
             going &= (pace * 4 * most > 1 - done) | (done > 1.5 * before)
+        if hops.jointly and ((done < 1) & ~going & ~held).any():
+            return active[:0]
         active = active[going]
     return np.concatenate(stiff)
 
