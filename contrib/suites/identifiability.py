@@ -6,8 +6,7 @@ Only the true equations are used, so no method's success has a say in which syst
 import numpy as np
 
 from dolq_engine.examples.solving import solve
-from dolq_engine.examples.systems import System
-from dolq_engine.model.reading import parse_system
+from dolq_engine.examples.systems import System, read
 
 NOISE = 0.01
 # Proportional noise alone would make a value near zero infinitely informative.
@@ -19,7 +18,7 @@ STEP = 1e-5
 
 def worst_relative_error(system: System) -> float:
     """The largest Cramér-Rao bound over a constant's size, with the start fitted too."""
-    truth = parse_system(dict(zip(system.states, system.rhs, strict=True)))
+    truth = read(system.rhs)
     clean = solve(system.rhs, system.starts[0], system.times)
     sizes = np.abs(clean).max(axis=0)
     deviation = np.hypot(NOISE * clean, NOISE_FLOOR * sizes)

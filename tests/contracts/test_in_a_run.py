@@ -118,6 +118,11 @@ def test_a_removed_term_does_not_come_back_as_a_curved_imitation(proposer, judge
         assert np.ptp(slopes) > 0.02 * np.abs(slopes).max(), term.written(3)
 
 
+def test_nor_as_a_constant_and_a_curve_that_is_all_but_straight():
+    answer = run(Naming(text="x + 1 + exp(a*x)"), removing)
+    assert {*shapes(answer)} != {"1", "exp(_a*x)"}
+
+
 def test_one_fit_scores_the_same_whoever_lists_it_and_whatever_else_they_list():
     scores = [run(x).score for x in (Listing(text="x"), Listing(text="9*x + x**3"), Library())]
     assert scores == pytest.approx([scores[0]] * 3, abs=0.05)

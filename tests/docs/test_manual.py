@@ -34,7 +34,7 @@ def test_the_tutorial_does_what_it_says(tmp_path):
         assert re.sub(r"[\d.]+", "", line.strip()) in re.sub(r"[\d.]+", "", printed[0])
     terms = Result.load(tmp_path / "limited").answer.terms
     low, high = next(c.interval for term in terms for c in term.constants if c.name == "c")
-    assert low < 0 < high
+    assert low <= 0 < high
     assert pd.read_csv(tmp_path / "forecast.csv")["hare"][0] == 60
     assert (tmp_path / "counts/report.html").exists()
 

@@ -74,6 +74,12 @@ def test_numbers_are_fixed_and_names_are_fitted():
     assert {name for name, c in model.constants.items() if not c.fixed} == {"k", "f"}
 
 
+@pytest.mark.parametrize("text", ["0.2*1.5*A", "0.6*A/2.0", "3.0*k*A", "sqrt(0.09)*A"])
+def test_numbers_before_a_term_are_no_part_of_its_shape(text):
+    [term] = read(f"A' = {text}").terms
+    assert (str(term), term.coefficient) == ("A", pytest.approx(0.3))
+
+
 def test_definitions():
     model = read(["A -> B; k*A", "total := A + B", "seen := total/V", "life := log(2)/k"])
     found = {name: x.evaluate(POINT, model.named) for name, x in model.definitions.items()}

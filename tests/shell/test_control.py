@@ -158,7 +158,7 @@ def test_redirected_output_is_utf_8(greek):
 
 
 def test_greek_names_reach_latex_as_commands(cli, greek):
-    lines = [line for line in cli("export run --to latex").out.splitlines() if line[0] != "%"]
+    lines = [line for line in cli("export run --to latex").out.splitlines() if line[:1] != "%"]
     assert r"\mathrm{\Delta T}'" in "".join(lines)
     assert "".join(lines).isascii()
 
