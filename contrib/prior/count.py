@@ -9,6 +9,7 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import sympy
 
 from dolq_engine.model.functions import symbol
@@ -46,22 +47,29 @@ def count(corpus):
     forms = [form(shape) for _, moved in models for shape in moved]
     blocks = {family(block): block for own in forms for block in own.blocks}
     factors = {family((f,)): f for block in blocks.values() for f in block}
-    lengths, frequency = Counter(len(own.blocks) for own in forms), Counter(forms)
-    own, foreign, uses = Counter(), [], []
+    trees = [found for factor in factors.values() for found in nodes(factor.expression)]
+    frequency, own, foreign, uses = Counter(forms), Counter(), [], []
     for states, moved in models:
         for shape, where in moved.items():
             own.update(state in where for state in states & shape.variables)
             if states - shape.variables and states & shape.variables:
                 foreign.append(len(where - shape.variables))
-        if len(states) > 1:
-            used = Counter(map(form, moved))
-            uses += [n for f, n in used.items() if f.variables and frequency[f] < RARE * len(forms)]
+        used = Counter(map(form, moved))
+        rare = (f for f in used if frequency[f] < RARE * len(forms) and f.shapes(len(states)) > 1)
+        uses += [used[f] for f in rare]
+    line = np.polyfit([len(states) for states, _ in models], [len(x) for _, x in models], 1)
+    degrees = [[sum(f.powers) for f in forms if bool(f.blocks) == kind] for kind in (False, True)]
     return {
-        "lengths": [lengths[size] for size in range(max(lengths) + 1)],
-        "blocks": _ranked(name for own in forms for name in own.families),
+        "shapes": line[::-1].round(3).tolist(),
+        "special": np.bincount([len(f.blocks) for f in forms]).tolist(),
+        "degrees": [np.bincount(found).tolist() for found in degrees],
+        "blocks": _ranked(name for f in forms for name in f.families),
         "factors": _ranked(family((f,)) for block in blocks.values() for f in block),
-        "nodes": _ranked(kind for f in factors.values() for kind, _ in nodes(f.expression)),
-        "shapes": round(len(forms) / sum(len(states) for states, _ in models), 3),
+        "nodes": {
+            place: _ranked(kind for at, kind, _ in trees if at == place)
+            for place in sorted({at for at, _, _ in trees})
+        },
+        "numbers": _ranked(str(node) for _, kind, node in trees if kind == "number"),
         "repeat": round(1 - len(uses) / sum(uses), 3),
         "own": round(own[True] / own[False], 3),
         "foreign": round(sum(foreign) / len(foreign), 3),

@@ -178,8 +178,11 @@ class Fitter:
         return objective.fit(np.clip(vector, objective.lower, objective.upper))
 
 
-class _Spent(Exception):
-    """The optimizer has had its share of the time, so the best values that it tried count."""
+class _Spent(BaseException):
+    """The optimizer has had its share of the time, so the best values that it tried count.
+
+    Like an interrupt, it passes through an optimizer's `except Exception`.
+    """
 
 
 class Likelihood(Objective):

@@ -100,6 +100,10 @@ class _Reader:
         for summand in [rate] if reaction else filter(None, summands):
             lead, rest = split_constant(summand, self.variables, as_sum=False)
             number, lead = lead.as_coeff_Mul()
+            if not reaction and not lead.is_Symbol:  # 0.2*1.5*x has the shape x
+                named = {s.name for s in lead.free_symbols} - self.decimals.keys()
+                numbers, lead = split_constant(lead, named, as_sum=False)
+                number *= guess(numbers, self.decimals).value
             names = sorted((s for s in sympy.Mul.make_args(lead) if s.is_Symbol), key=self._rank)
             coefficient = names[0] if names else sympy.S.One
             # A reaction keeps its yields as written, so its rate keeps its number.

@@ -3,7 +3,9 @@
 A block is the factors that share variables: `x*y/(_a + x)` has the blocks `x/(_a + x)` and `y`.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice, permutations
@@ -18,11 +20,21 @@ Block = tuple[Factor, ...]
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """The `families` of the `blocks`, in order, and how many variables other than time they have."""
+    """The exponents of the blocks that are plain `powers`, and the `families` of the other `blocks`.
 
+    Those have `bound` variables other than time.
+    """
+
+    powers: tuple[int, ...]
     families: tuple[str, ...]
     blocks: tuple[Block, ...] = field(compare=False)
-    variables: int = field(compare=False)
+    bound: int = field(compare=False)
+
+    def shapes(self, variables: int) -> int:
+        """How many choices of variables it has, if none of its blocks is symmetric."""
+        alike = (*Counter(self.powers).values(), *Counter(self.families).values())
+        ways = math.perm(variables, self.bound + len(self.powers))
+        return ways // math.prod(map(math.factorial, alike))
 
 
 @lru_cache(maxsize=50_000)
@@ -32,8 +44,11 @@ def form(shape: Shape) -> Form:
         joined = [b for b in blocks if any(factor.variables & f.variables for f in b)]
         blocks = [block for block in blocks if block not in joined]
         blocks.append(tuple(sorted((factor, *(f for block in joined for f in block)))))
-    blocks.sort(key=family)
-    return Form(tuple(map(family, blocks)), tuple(blocks), len(shape.variables - {TIME}))
+    degrees = [Shape(block).degree for block in blocks]
+    powers = tuple(sorted(int(degree) for degree in degrees if degree < math.inf))
+    special = sorted((b for b, x in zip(blocks, degrees, strict=True) if x == math.inf), key=family)
+    bound = len(shape.variables - {TIME}) - len(powers)
+    return Form(powers, tuple(map(family, special)), tuple(special), bound)
 
 
 @lru_cache(maxsize=50_000)
@@ -64,18 +79,22 @@ def _text(expression: sympy.Expr) -> str:
     return Shape.of(expression, variables)[0].key
 
 
-def nodes(expression: sympy.Expr) -> Iterable[tuple[str, sympy.Expr]]:
-    """Each node of a formula's tree, with its kind. A long sum or product counts as several."""
-    for node in sympy.preorder_traversal(unshifted(expression)):
-        if node.is_Symbol:
-            yield (
-                TIME if node.name == TIME else "constant" if node.name[0] == "_" else "variable",
-                node,
-            )
-        elif node.is_Number:
-            yield "number", node
-        else:
-            yield from [(node.func.__name__, node)] * max(len(node.args) - 1, 1)
+def nodes(expression: sympy.Expr, place: str = "top") -> Iterator[tuple[str, str, sympy.Expr]]:
+    """Each node of a formula's tree, with its place under its parent and its kind."""
+    node = unshifted(expression) if place == "top" else expression
+    if node.is_Symbol:
+        yield place, TIME if node.name == TIME else "constant" if node.name in SLOTS else "variable", node
+    elif node.is_Number:
+        yield place, "number", node
+    elif node.is_Pow:
+        yield place, "Pow", node
+        yield from (*nodes(node.base, "base"), *nodes(node.exp, "exponent"))
+    else:
+        kind = node.func.__name__
+        inside = kind if node.is_Add or node.is_Mul else "argument"
+        yield place, kind, node
+        yield from [(inside, kind, node)] * (len(node.args) - 2)  # as if it were nested
+        yield from (found for argument in node.args for found in nodes(argument, inside))
 
 
 @lru_cache(maxsize=50_000)

@@ -1,14 +1,14 @@
 """The probability of a form, from counts in a corpus of published models.
 
-A form is a number of blocks. A block is one that the corpus has, or else a new product of factors.
-A factor is one that the corpus has, or else a new tree. Each level is a distribution, so the
-probabilities of all forms sum to at most one.
+A form is a monomial times some special blocks. A block is one that the corpus has, or else a new
+product of factors. A factor is one that the corpus has, or else a new tree. Each level is a
+distribution, so the probabilities of all forms sum to at most one.
 """
 
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -19,23 +19,31 @@ from dolq_engine.model.functions import TIME
 from dolq_engine.model.shapes import Factor
 from dolq_engine.scoring.forms import Block, Form, family, nodes
 
-# Each thing seen gives up this much of a count to things not yet seen (absolute discounting).
-DISCOUNT = 0.5
+# The corpus was chosen for its variety, so its special forms count for this much.
+SPECIAL = 0.35
+# This share of the blocks, and of the factors in new blocks, are not taken from the corpus.
+NOVELTY = 0.5
+# More than the kinds of node that the language has.
+_KINDS = 24
 
 
 @dataclass(frozen=True)
 class Counts:
-    """How often the corpus has each number of blocks, block, factor and kind of node.
+    """What the corpus has, and how often.
 
-    It has `shapes` distinct shapes a state. A form that is used has the chance `repeat` of being
-    used again. A shape moves each of its own states with the odds `own`, and `foreign` others.
+    A model has `shapes[0]` distinct shapes and `shapes[1]` more for each state. `special` counts
+    them by their number of special blocks, and `degrees` by the degree of the monomial, without and
+    with such a block. A rare form that is used has the chance `repeat` of being used again. A shape
+    moves each of its own states with the odds `own`, and `foreign` other states.
     """
 
-    lengths: list[int]
+    shapes: list[float]
+    special: list[int]
+    degrees: list[list[int]]
     blocks: dict[str, int]
     factors: dict[str, int]
-    nodes: dict[str, int]
-    shapes: float
+    nodes: dict[str, dict[str, int]]
+    numbers: dict[str, int]
     repeat: float
     own: float
     foreign: float
@@ -47,12 +55,22 @@ def counts() -> Counts:
 
 
 @lru_cache(maxsize=50_000)
-def probability(form: Form) -> float:
-    lengths, size = counts().lengths, len(form.blocks)
-    seen = lengths[size] if size < len(lengths) else 0
-    orders = math.factorial(size) / math.prod(map(math.factorial, Counter(form.families).values()))
-    chance = (seen + 0.5 ** (size + 1)) / (sum(lengths) + 1) * orders
-    return max(chance * math.prod(map(_block, form.blocks)), 1e-300)
+def probability(form: Form, variables: int) -> float:
+    """Among the forms in so many variables, time apart."""
+    table, size, degree = counts(), len(form.blocks), sum(form.powers)
+    chance = _counted([n * SPECIAL**k for k, n in enumerate(table.special)], size)
+    chance *= math.factorial(size) / math.prod(map(math.factorial, Counter(form.families).values()))
+    chance *= math.prod(map(_block, form.blocks)) * _counted(table.degrees[size > 0], degree)
+    # Every monomial of one degree, in the variables that are left, is as likely.
+    left = max(variables - form.bound, len(form.powers), 1)
+    monomials = Form(form.powers, (), (), 0).shapes(left) / math.comb(left + degree - 1, degree)
+    return max(chance * monomials, 1e-300)
+
+
+def _counted(frequencies: Sequence[float], number: int) -> float:
+    """With a few counts more, of which each number has half as many as the last."""
+    seen = frequencies[number] if number < len(frequencies) else 0
+    return float((seen + 8 * 0.5 ** (number + 1)) / (sum(frequencies) + 8))
 
 
 def _block(block: Block) -> float:
@@ -62,33 +80,27 @@ def _block(block: Block) -> float:
         choices = (len(used - {TIME}) + 1) ** len(factor.variables - {TIME}) - 1
         new *= _factor(factor) / max(choices, 1)
         used |= factor.variables
-    return _smoothed(counts().blocks, family(block), new)
+    orders = math.factorial(len(block)) if len(used) == 1 else 1
+    return _mixed(counts().blocks, family(block), new * orders, NOVELTY)
 
 
 @lru_cache(maxsize=10_000)
 def _factor(factor: Factor) -> float:
-    table, new = counts().nodes, 1.0
-    used: dict[str, set[sympy.Expr]] = {"variable": set(), "constant": set()}
-    for kind, node in nodes(factor.expression):
-        new *= (table.get(kind, 0) + 1) / (sum(table.values()) + _KINDS)
+    new, used = 1.0, dict[str, set[sympy.Expr]](variable=set(), constant=set())
+    for place, kind, node in nodes(factor.expression):
+        new *= _mixed(counts().nodes[place], kind, 1 / _KINDS, NOVELTY / 4)
         if kind in used:
             new /= len(used[kind]) + 1
             used[kind].add(node)
+        elif kind in ("Add", "Mul") and len(node.args) == 2:
+            new *= 2  # either order gives it
         elif kind == "number":
-            new *= _number(node)
-    return _smoothed(counts().factors, family((factor,)), new)
+            # Either sign; and each step up in numerator or denominator halves the chance.
+            fraction = sympy.Rational(node)
+            steps = min(1 + max(abs(fraction.p), 1) + fraction.q, 200)
+            new *= _mixed(counts().numbers, str(node), 0.5**steps, NOVELTY)
+    return _mixed(counts().factors, family((factor,)), new, NOVELTY)
 
 
-# More than the kinds of node that the language has.
-_KINDS = 24
-
-
-def _number(number: sympy.Expr) -> float:
-    """Either sign; and each step up in numerator or denominator halves the chance."""
-    fraction = sympy.Rational(number)
-    return float(0.5 ** min(1 + max(abs(fraction.p), 1) + fraction.q, 200))
-
-
-def _smoothed(table: Mapping[str, int], key: str, new: float) -> float:
-    seen = max(table.get(key, 0) - DISCOUNT, 0)
-    return (seen + DISCOUNT * len(table) * new) / sum(table.values())
+def _mixed(table: Mapping[str, int], key: str, new: float, novelty: float) -> float:
+    return (1 - novelty) * table.get(key, 0) / sum(table.values()) + novelty * new

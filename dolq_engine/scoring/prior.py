@@ -50,7 +50,7 @@ class Prior:
         self, states: Mapping[str, Collection[str]], variables: int, names: Names, base: float = 0.0
     ) -> None:
         self._states, self._variables, self._names, self._base = states, variables, names, base
-        self._intensity = counts().shapes * max(len(states), 1)
+        self._intensity = counts().shapes[0] + counts().shapes[1] * len(states)
         self._form = lru_cache(maxsize=None)(self._form_cost)
         self._moves = lru_cache(maxsize=None)(self._move_costs)
         self._named: tuple[int, dict[Shape, float]] = (0, {})
@@ -107,9 +107,8 @@ class Prior:
 
     def _form_cost(self, own: Form, count: int) -> float:
         """For the form to be there, with this many of the shapes that it can take."""
-        intensity = self._intensity * probability(own)
-        twins = math.prod(map(math.factorial, Counter(own.families).values()))
-        shapes = max(math.perm(self._variables, own.variables) // twins, count, 1)
+        intensity = self._intensity * probability(own, self._variables)
+        shapes = max(own.shapes(self._variables), count, 1)
         again = (counts().repeat + intensity) / (1 + intensity)
         number = (1 - again) * again ** (count - 1) / (1 - again**shapes)
         return math.log(math.comb(shapes, count) / number) - math.log(math.expm1(intensity))
@@ -117,8 +116,9 @@ class Prior:
     def _move_costs(self, variables: frozenset[str]) -> tuple[float, dict[str, float]]:
         """A shape moves each state or not, and at least one: a cost for all, and one for each."""
         own = {state: bool(variables.intersection(x)) for state, x in self._states.items()}
-        foreign = counts().foreign / max(len(own) - sum(own.values()), 1)
-        odds = {state: counts().own if is_own else foreign for state, is_own in own.items()}
+        # An own state gets even odds, not the corpus's better ones, so that no move is a gain.
+        foreign = counts().foreign / counts().own / max(len(own) - sum(own.values()), 1)
+        odds = {state: 1 if is_own else foreign for state, is_own in own.items()}
         base = math.log(math.prod(1 + x for x in odds.values()) - 1) if odds else 0.0
         return base, {state: -math.log(x) for state, x in odds.items()}
 

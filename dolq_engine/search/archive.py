@@ -11,7 +11,7 @@ from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.feedback import Scored
-from dolq_engine.scoring.adequacy import Calibration, errors
+from dolq_engine.scoring.adequacy import Calibration, errors, is_noise_limited
 from dolq_engine.scoring.evidence import Evidence, evidence
 from dolq_engine.search.frame import Frame, chosen, is_separate
 
@@ -63,7 +63,7 @@ class Archive:
         self._attempts: Counter[Hashable] = Counter()
 
     def has_tried(self, model: Model, frame: Frame) -> bool:
-        """A fit that failed, or did not converge, from one start gets one more chance."""
+        """A fit that failed, or did not converge, from the smooth data may yet from a model."""
         entry = self._entries.get(key := _key(model, frame))
         return self._attempts[key] > 1 or (entry is not None and entry.fit.converged)
 
@@ -73,12 +73,16 @@ class Archive:
         """Fit a model, from a `path` and a table of `values` if there are any, and rank it."""
         best, calibration, ceiling = self.best(frame), self.calibration, np.inf
         if best is not None:
-            own = best.structure + best.evidence.constants - frame.prior.total(chosen(model.terms))
+            extra = frame.prior.total(chosen(model.terms)) - best.structure
+            if extra > 2 * HOPELESS and is_noise_limited(best.fit):  # too little is left to gain
+                self._attempts[_key(model, frame)] += 1
+                return None
+            own = best.evidence.constants - extra
             allowance = 2 * (max(own, 0) + HOPELESS) / calibration.effective
             ceiling = (best.fit.misfit + calibration.floor) * np.exp(min(allowance, 50))
         fit = self.fitter.fit(model, frame.smooth, calibration.weights, path, values, ceiling)
         entry = fit and self.enter(fit, frame)
-        self._attempts[_key(model, frame)] += 1
+        self._attempts[_key(model, frame)] += 1 if path is None else 2
         return entry
 
     def enter(self, fit: Fit, frame: Frame) -> Entry | None:

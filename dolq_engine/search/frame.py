@@ -24,7 +24,7 @@ from dolq_engine.search.conservation import conserve
 SECOND_ORDER, RETIMED = 0.25, 0.05
 # An equation is simple if its shapes cost less than this many nats and this many choices of a
 # variable.
-SIMPLE, SIMPLE_CHOICES = 10.0, 4
+SIMPLE, SIMPLE_CHOICES = 13.0, 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,6 +49,9 @@ def investigate(
             if session.chosen:
                 with session.stoppable():
                     _enter_chosen(session, session.archives[known])
+            if session.stop and not any(archive.best() for archive in session.archives):
+                with session.stoppable():
+                    session.last_resort()
             found = [archive for archive in session.archives[known:] if archive.best()]
             if not found:
                 break

@@ -54,8 +54,7 @@ class Loop:
     def run(self) -> None:
         session, idle = self._session, 0
         session.stopped = "rounds"
-        if session.team.method is None and self._archive.best() is None:
-            self._selection.try_known()  # so that a stop always finds some model
+        session.last_resort = self._selection.try_known
         try:
             if session.team.method:
                 self._advance([])  # its first choice is the last resort

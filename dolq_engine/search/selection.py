@@ -30,7 +30,7 @@ FRESH = 1.4
 # A polynomial stand-in has at most this many terms an equation, and this many values a term.
 POLYNOMIAL_TERMS, POLYNOMIAL_ROWS = 15, 4
 # An equation whose shapes cost more than this, in nats, is doubtful.
-PLAUSIBLE = 7.0
+PLAUSIBLE = 10.0
 # A term is plainly needed if without it the error grows by this factor.
 NEEDED = 1e6
 

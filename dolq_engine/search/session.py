@@ -1,6 +1,6 @@
 """What lasts through a whole run, whichever frames and parts of the data it visits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -39,6 +39,7 @@ class Session:
     failure: str | None = None
     stop: BaseException | None = None
     llm_spent: bool = False
+    last_resort: Callable[[], object] = bool  # fits some model, if a stop came before any
     statements: list[str] = field(default_factory=list)
     archives: list[Archive] = field(default_factory=list)
     pools: dict[Frame, Pool] = field(default_factory=dict)

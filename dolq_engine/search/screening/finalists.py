@@ -82,7 +82,7 @@ def _sharing(
                 n
                 for t in option.terms
                 if t.shape in fresh
-                for n in (t.shape.key, " * ".join(form(t.shape).families))
+                for n in (t.shape.key, str((form(t.shape).powers, form(t.shape).families)))
             }
             for name in sorted(names.union(*map(special_families, shapes))):
                 having.setdefault(name, {}).setdefault(k, option)
