@@ -280,6 +280,8 @@ class Likelihood(Objective):
         return replace(self.outcome(step, vector), others=() if self.warm else tuple(others))
 
     def outcome(self, step: "_Step", vector: Array) -> Fit:
+        if self.task.differenced and step.holds(vector):
+            vector = step.tangent.vector  # no worse, and a long way along a flat valley may leave it
         values = self.task.parameters.values(vector)
         model, path = self.task.model.with_values(values.mean(0)), step.tangent.moved(vector)
         residuals, converged = step.problem.residuals(vector), step.holds(vector)

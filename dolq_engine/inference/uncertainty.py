@@ -49,6 +49,11 @@ class Uncertainty:
         _, interval = self.estimate(lambda named: named[name], constant.log)
         return interval and (max(interval[0], constant.low), min(interval[1], constant.high))
 
+    def relative(self, name: str) -> float:
+        """A constant's standard error as a share of its value."""
+        value, error, _ = self._error(lambda named: named[name])
+        return error / (abs(value) or 1e-300)
+
     def estimate(self, formula: Formula, positive: bool = False) -> tuple[float, Interval | None]:
         """A `positive` value gets its interval on a log scale, unless it may well be zero."""
         value, error, alone = self._error(formula)

@@ -16,6 +16,12 @@ from dolq_engine.inference.rates import RateProblem
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.problems import Problem
+from dolq_engine.simulation.signals import Signal
+
+Minimize = Callable[[Problem], Array]
+
+# So many values of a lag are tried.
+LAGS = 18
 
 
 class WeakForm:
@@ -76,10 +82,36 @@ class WeakForm:
         residuals = smoother.solve(defects[None], errors[None])[0][0]
         return Response(record, chosen, self.points, gains, smoother), -residuals
 
-    def fit(
-        self, model: Model, minimize: Callable[[Problem], Array], states: Sequence[str] = ()
-    ) -> Model:
+    def fit(self, model: Model, minimize: Minimize, states: Sequence[str] = ()) -> Model:
         """The model with the constants of these states' rates, or of all, fitted from scratch."""
+        return self._fit(model, minimize, states)[1]
+
+    def starts(self, model: Model, minimize: Minimize) -> list[Model]:
+        """The same; and if there are lags to be found, at the best few of a range of them."""
+        names = {name for delay in model.delays for name in delay.lag.constants}
+        lags = sorted(name for name in names if not model.constants[name].fixed)
+        times, fits = self.record.times[self.record.rows[0]], []
+        grid = np.geomspace(np.ptp(times) / len(times) / 2, np.ptp(times) / 3, LAGS * len(lags) or 1)
+        orders = [np.random.default_rng(k).permutation(grid) for k in range(len(lags))]
+        for trial in zip(*orders, strict=True) if lags else [()]:
+            limits = (model.constants[name] for name in lags)
+            within = [np.clip(x, c.low, c.high) for x, c in zip(trial, limits, strict=True)]
+            values = model.named | dict(zip(lags, within, strict=True))
+            fits.append(self._fit(model.with_values(values.values()), minimize, ()))
+        return [fitted for _, fitted in sorted(fits, key=lambda fit: fit[0])[: LAGS // 6]]
+
+    def points_of(self, model: Model) -> dict[str, Array]:
+        """The points, with the model's delayed variables."""
+        record, parts = self.record, []
+        for number, rows in enumerate(record.rows if model.delays else ()):
+            curves = self._curves.items()
+            past = {x: Signal.of(record.times[rows], curve.rows[rows], "linear") for x, curve in curves}
+            signals = record.courses[number].signals(model, model.named, past)
+            times = record.node_times[rows[:-1] - number].ravel()
+            parts.append({delay.name: signals[delay.name].at(times) for delay in model.delays})
+        return self.points | {d.name: np.concatenate([x[d.name] for x in parts]) for d in model.delays}
+
+    def _fit(self, model: Model, minimize: Minimize, states: Sequence[str]) -> tuple[float, Model]:
         states = [x for x in states or model.states if x not in self._positions.values()]
         rates = Model(model.states, constants=model.constants).with_processes(
             replace(p, changes=tuple(c for c in p.changes if c.state in states))
@@ -88,9 +120,10 @@ class WeakForm:
         )
         parameters = Parameters(rates)
         if not parameters.start.size:
-            return model
+            return 0.0, model
         response, target = self.linearized(states)
-        problem = RateProblem(rates, parameters, self.points, target, response.weigh)
+        problem = RateProblem(rates, parameters, self.points_of(model), target, response.weigh)
         problem.warm = False
-        found = rates.by_name(parameters.values(minimize(problem))[0])
-        return model.with_values((model.named | found).values())
+        solution = minimize(problem)
+        found = rates.by_name(parameters.values(solution)[0])
+        return problem.loss(solution), model.with_values((model.named | found).values())

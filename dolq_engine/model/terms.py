@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import sympy
 
 from dolq_engine.model.constants import Constant
@@ -55,8 +56,14 @@ class Term:
 
     def written(self, digits: int | None = None) -> sympy.Expr:
         """The term for printing, with `digits` significant digits or all of them."""
-        coefficient, *inner = (numeral(constant.value, digits) for constant in self.constants)
-        return coefficient * self.shape.expression(inner)
+        coefficient, factors, inner = self.coefficient, [], []
+        for factor, own in self.shape.split(self.inner):
+            if factor.variables:
+                factors.append(factor)
+                inner += [numeral(value, digits) for value in own]
+            else:
+                coefficient *= float(factor.evaluate({}, np.array(own)))
+        return numeral(coefficient, digits) * Shape(tuple(factors)).expression(inner)
 
 
 def numeral(value: float, digits: int | None = None) -> sympy.Expr:

@@ -38,7 +38,7 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
     names: dict[str, tuple[str, int]] = {}
     for name in dict.fromkeys(name for process in processes for name in process.constants):
         constant = model.constants[name]
-        if name in given and not name.startswith("_"):
+        if name in given and not name.startswith("__"):
             names[name] = name, 1
         elif not constant.fixed:
             names[name] = next(fresh), -1 if constant.value < 0 else 1

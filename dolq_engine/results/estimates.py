@@ -51,7 +51,7 @@ def of_term(model: Model, process: Process, term: Term, uncertainty: Uncertainty
     labels = ("coefficient", *SLOTS)
     for label, name in zip(labels, (process.coefficient, *process.law.constants), strict=False):
         own = _estimated(model, name, uncertainty) if name else Constant(1.0)
-        if process.origin != GIVEN or name[:1] in "_":
+        if process.origin != GIVEN or name[:2] in ("", "__"):
             name, own = label, own.times(amount if label == labels[0] else 1)
         found.append(Estimate(name=name, value=own.value, interval=own.interval))
     return found

@@ -18,7 +18,7 @@ from dolq_engine.model.shapes import SLOTS, Factor, Shape
 Block = tuple[Factor, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Form:
     """The exponents of the blocks that are plain `powers`, and the `families` of the other `blocks`.
 
@@ -29,6 +29,7 @@ class Form:
     families: tuple[str, ...]
     blocks: tuple[Block, ...] = field(compare=False)
     bound: int = field(compare=False)
+    stems: frozenset[str] = field(default=frozenset(), compare=False)
 
     def shapes(self, variables: int) -> int:
         """How many choices of variables it has, if none of its blocks is symmetric."""
@@ -48,7 +49,7 @@ def form(shape: Shape) -> Form:
     powers = tuple(sorted(int(degree) for degree in degrees if degree < math.inf))
     special = sorted((b for b, x in zip(blocks, degrees, strict=True) if x == math.inf), key=family)
     bound = len(shape.variables - {TIME}) - len(powers)
-    return Form(powers, tuple(map(family, special)), tuple(special), bound)
+    return Form(powers, tuple(map(family, special)), tuple(special), bound, stems(shape))
 
 
 @lru_cache(maxsize=50_000)
@@ -97,7 +98,24 @@ def nodes(expression: sympy.Expr, place: str = "top") -> Iterator[tuple[str, str
         yield from (found for argument in node.args for found in nodes(argument, inside))
 
 
+@lru_cache(maxsize=10_000)
+def stem(factor: Factor) -> tuple[str, int]:
+    """What a factor is a whole power of, with a cosine for a sine, and that power.
+
+    A sum or a variable counts as its reciprocal, which is how it is usually met. A plain power has
+    no stem.
+    """
+    base, exponent = factor.expression.as_base_exp()
+    if factor.is_power and TIME not in factor.variables:
+        return "", int(exponent)
+    if not exponent.is_Integer or factor.expression.func == sympy.exp:
+        base, exponent = factor.expression, 1
+    elif base.is_Add or base.is_Symbol:
+        base, exponent = 1 / base, -exponent
+    plain = Factor(str(base), base, factor.size, factor.variables)
+    return family((plain,)).replace("cos(", "sin("), int(exponent)
+
+
 @lru_cache(maxsize=50_000)
-def special_families(shape: Shape) -> frozenset[str]:
-    """The families of the shape's factors that are no plain powers."""
-    return frozenset(family((f,)).replace("cos", "sin") for f in shape.factors if not f.is_power)
+def stems(shape: Shape) -> frozenset[str]:
+    return frozenset(filter(None, (stem(factor)[0] for factor in shape.factors)))

@@ -8,7 +8,7 @@ distribution, so the probabilities of all forms sum to at most one.
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -17,12 +17,15 @@ import sympy
 
 from dolq_engine.model.functions import TIME
 from dolq_engine.model.shapes import Factor
-from dolq_engine.scoring.forms import Block, Form, family, nodes
+from dolq_engine.scoring.forms import Block, Form, family, nodes, stem
 
 # The corpus was chosen for its variety, so its special forms count for this much.
-SPECIAL = 0.35
+SPECIAL = 0.5
 # This share of the blocks, and of the factors in new blocks, are not taken from the corpus.
 NOVELTY = 0.5
+# In an echo, this share of the factors have a stem, and they come in these powers.
+ECHO = 0.7
+_POWERS = {1: 0.7, 2: 0.17, -1: 0.1, 3: 0.03}
 # More than the kinds of node that the language has.
 _KINDS = 24
 
@@ -57,14 +60,34 @@ def counts() -> Counts:
 @lru_cache(maxsize=50_000)
 def probability(form: Form, variables: int) -> float:
     """Among the forms in so many variables, time apart."""
-    table, size, degree = counts(), len(form.blocks), sum(form.powers)
-    chance = _counted([n * SPECIAL**k for k, n in enumerate(table.special)], size)
-    chance *= math.factorial(size) / math.prod(map(math.factorial, Counter(form.families).values()))
-    chance *= math.prod(map(_block, form.blocks)) * _counted(table.degrees[size > 0], degree)
+    chance = _counted([n * SPECIAL**k for k, n in enumerate(counts().special)], len(form.blocks))
+    blocks = (_mixed(counts().blocks, family(x), _composed(x, _factor), NOVELTY) for x in form.blocks)
+    return max(chance * math.prod(blocks) * _arrangement(form, variables), 1e-300)
+
+
+@lru_cache(maxsize=50_000)
+def echo(form: Form, variables: int, stems: frozenset[str]) -> float:
+    """Its probability among the special forms made of plain powers and of these stems alone."""
+    if not form.blocks or not form.stems <= stems:
+        return 0.0
+
+    def chance(factor: Factor) -> float:
+        text, power = stem(factor)
+        share = (1 - ECHO) if not text else ECHO / len(stems) / 2 ** text.count("sin(")
+        return share * _POWERS.get(power, 0)
+
+    blocks = math.prod(_composed(block, chance) for block in form.blocks)
+    return 2 / 3 ** len(form.blocks) * blocks * _arrangement(form, variables)
+
+
+def _arrangement(form: Form, variables: int) -> float:
+    """The orders of the special blocks, times the chance of the monomial beside them."""
+    size, degree = len(form.blocks), sum(form.powers)
+    orders = math.factorial(size) / math.prod(map(math.factorial, Counter(form.families).values()))
     # Every monomial of one degree, in the variables that are left, is as likely.
     left = max(variables - form.bound, len(form.powers), 1)
     monomials = Form(form.powers, (), (), 0).shapes(left) / math.comb(left + degree - 1, degree)
-    return max(chance * monomials, 1e-300)
+    return orders * _counted(counts().degrees[size > 0], degree) * monomials
 
 
 def _counted(frequencies: Sequence[float], number: int) -> float:
@@ -73,15 +96,14 @@ def _counted(frequencies: Sequence[float], number: int) -> float:
     return float((seen + 8 * 0.5 ** (number + 1)) / (sum(frequencies) + 8))
 
 
-def _block(block: Block) -> float:
+def _composed(block: Block, chance: Callable[[Factor], float]) -> float:
     new, used = 0.5 ** len(block), set[str]()
     for factor in block:
         # Each variable of a further factor is one of the block's or a new one, but not all are new.
         choices = (len(used - {TIME}) + 1) ** len(factor.variables - {TIME}) - 1
-        new *= _factor(factor) / max(choices, 1)
+        new *= chance(factor) / max(choices, 1)
         used |= factor.variables
-    orders = math.factorial(len(block)) if len(used) == 1 else 1
-    return _mixed(counts().blocks, family(block), new * orders, NOVELTY)
+    return new * (math.factorial(len(block)) if len(used) == 1 else 1)
 
 
 @lru_cache(maxsize=10_000)

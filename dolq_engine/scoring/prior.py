@@ -2,7 +2,8 @@
 
 Each form of the grammar is in a model or not. One that is has some number of shapes, which are a
 choice of variables for it, and each shape moves some of the states. So a process is paid for once,
-plus a little for each state that it moves. What a user, a plugin or an LLM named has half the mass.
+plus a little for each state that it moves. A special factor makes more forms with the same
+stem likely. What a user, a plugin or an LLM named has half the mass.
 """
 
 import math
@@ -13,14 +14,17 @@ from functools import lru_cache
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 from dolq_engine.scoring.forms import Form, form
-from dolq_engine.scoring.grammar import counts, probability
+from dolq_engine.scoring.grammar import counts, echo, probability
 
 Placed = frozenset[tuple[str, Shape]]
+_NONE = frozenset[str]()
 
 # Of the mass of the names, this share goes to those given after a fit was seen.
 HINDSIGHT = 0.25
 # A named mechanism keeps each of its terms with this chance, so its parts share in its mass.
 KEPT = 0.8
+# Each stem brings this many further forms, on average.
+ECHOES = 0.5
 
 
 class Names:
@@ -84,34 +88,42 @@ class Prior:
                 total += named[shape]
             else:
                 forms[form(shape)] += 1
-        return total + sum(self._form(own, count) for own, count in forms.items())
+        # Forms are decided in one fixed order, so each may depend on those before it.
+        stems = frozenset[str]()
+        for own in sorted(forms, key=self._order):
+            total += self._form(own, forms[own], stems if own.stems else _NONE)
+            stems |= own.stems
+        return total
 
     def cost(self, shape: Shape) -> float:
         """What a shape costs in a model that has nothing like it, before it is placed."""
         named = self._cheaper_by_name()
-        return named[shape] if shape in named else self._form(form(shape), 1)
+        return named[shape] if shape in named else self._form(form(shape), 1, _NONE)
 
     def costs(self, state: str, shapes: Iterable[Shape], beside: Iterable[Term]) -> list[float]:
         """What each shape adds in `state`'s equation, to a model with the terms `beside`."""
         present = {term.shape for term in beside}
         forms, costs = Counter(map(form, present)), []
+        stems = _NONE.union(*(own.stems for own in forms))
         for shape in shapes:
-            base, each = self._moves(shape.variables)
-            cost = self.cost(shape)
-            if count := forms.get(form(shape)):
-                cost = min(
-                    cost, self._form(form(shape), count + 1) - self._form(form(shape), count)
-                )
-            costs.append(each[state] + (0 if shape in present else base + cost))
+            (base, each), own = self._moves(shape.variables), form(shape)
+            count, known = forms.get(own, 0), stems if own.stems <= stems else _NONE
+            cost = self._form(own, count + 1, known) - (count and self._form(own, count, known))
+            costs.append(each[state] + (0 if shape in present else base + min(cost, self.cost(shape))))
         return costs
 
-    def _form_cost(self, own: Form, count: int) -> float:
-        """For the form to be there, with this many of the shapes that it can take."""
+    def _order(self, own: Form) -> tuple[float, tuple[str, ...], tuple[int, ...]]:
+        return self._form(own, 1, _NONE), own.families, own.powers
+
+    def _form_cost(self, own: Form, count: int, stems: frozenset[str]) -> float:
+        """For the form to be there after these `stems`, with this many of the shapes it can take."""
         intensity = self._intensity * probability(own, self._variables)
+        intensity += ECHOES * echo(own, self._variables, stems)
         shapes = max(own.shapes(self._variables), count, 1)
         again = (counts().repeat + intensity) / (1 + intensity)
         number = (1 - again) * again ** (count - 1) / (1 - again**shapes)
-        return math.log(math.comb(shapes, count) / number) - math.log(math.expm1(intensity))
+        odds = number / math.comb(shapes, count) * math.expm1(intensity)
+        return ECHOES * bool(own.stems - stems) - math.log(odds)
 
     def _move_costs(self, variables: frozenset[str]) -> tuple[float, dict[str, float]]:
         """A shape moves each state or not, and at least one: a cost for all, and one for each."""
@@ -129,7 +141,7 @@ class Prior:
             costs = {shape: -math.log(2 ** shares[late] - 1) for shape, late in shapes.items()}
             self._named = (
                 len(shapes),
-                {s: c for s, c in costs.items() if c < self._form(form(s), 1)},
+                {s: c for s, c in costs.items() if c < self._form(form(s), 1, _NONE)},
             )
         return self._named[1]
 

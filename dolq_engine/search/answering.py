@@ -30,7 +30,7 @@ from dolq_engine.scoring.adequacy import Calibration, errors, explains
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import chosen
 from dolq_engine.search.polishing import polished
-from dolq_engine.search.rivals import MARGIN, MOST, distinct, next_experiment, rivals
+from dolq_engine.search.rivals import MOST, distinct, next_experiment, other_optima, rivals
 from dolq_engine.search.session import GRACE, Session
 
 # With fewer shapes than this in the pool, the lack of rivals says little.
@@ -56,7 +56,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     uncertainty = Uncertainty(fit, calibration.effective)
     written = listing(model, findings.data.variables, best.frame.positive >= set(model.states))
     if session.statements:
-        names = {name: (name, 1) for name in model.constants if name[0] != "_" and name[-1] != ")"}
+        names = {name: (name, 1) for name in model.constants if name[:2] != "__" and name[-1] != ")"}
         written = Listing(session.statements, names)
     constants = estimates.constants(model, written, uncertainty)
     open_ = [
@@ -68,7 +68,8 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     likelihood = calibration.log_likelihood(fit)
     offset = -likelihood - best.evidence.misfit
     alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
-    alternatives += _other_optima(findings.explored, archive.score(best) + offset)
+    others = other_optima(findings.explored)
+    alternatives += [_alternative(other, archive.score(best) + offset + gap) for other, gap in others]
     experiments = estimates.experiments(fit, simulation, written, findings.data)
 
     predictions, tested, suggestion = [], None, None
@@ -180,31 +181,6 @@ def _alternative(fit: Fit, score: float) -> Alternative:
     )
     error = float(np.mean(list(errors(fit).values())))
     return Alternative(equations=model.equations(), size=size, score=score, error=error)
-
-
-def _other_optima(
-    explored: Archive, score: float
-) -> Iterator[Alternative]:
-    """Other values of the constants that fit about as well, and lie outside the intervals."""
-    if not explored.optima or (best := explored.best()) is None:
-        return
-    uncertainty = Uncertainty(best.fit, explored.calibration.effective)
-    known = {
-        name: x
-        for name in best.model.constants
-        if name[-1] != ")" and (x := uncertainty.interval(name))
-    }
-    kept = [best.fit]
-    for fit in sorted(explored.optima, key=lambda fit: fit.misfit):
-        floor, first = fit.weights.floor, min(other.misfit for other in explored.optima)
-        gap = explored.calibration.effective / 2 * np.log((fit.misfit + floor) / (first + floor))
-        moves = (
-            [abs(fit.model.named[n] - x.model.named[n]) / np.ptp(known[n]) for n in known]
-            for x in kept
-        )
-        if gap < MARGIN and len(kept) <= MOST and all(max(own, default=0) > 1 for own in moves):
-            kept.append(fit)
-            yield _alternative(fit, score + gap)
 
 
 def _frontier(session: Session, explored: Archive, final: Fit, score: float) -> list[Alternative]:

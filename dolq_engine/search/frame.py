@@ -154,8 +154,9 @@ def constrained(model: Model, knowledge: Knowledge, variables: Sequence[str]) ->
                     f"[knowledge] contradicts itself: {term} is given, but {objection}."
                 )
             amount = process.yields(model.named)[term.state]
+            bounded = knowledge.bound(term, variables).constants[0]
             if process.coefficient and math.isfinite(amount):
-                own = knowledge.bound(term, variables).constants[0].times(1 / amount)
+                own = bounded.times(1 / amount)
                 table[process.coefficient] = replace(
                     table[process.coefficient], low=own.low, high=own.high
                 )

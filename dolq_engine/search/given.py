@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations, islice
 
 import numpy as np
 
+from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import InputError
 from dolq_engine.inference.guessing import MOST_ROWS, amounts
@@ -33,6 +35,7 @@ from dolq_engine.search.sharing import Sharing
 NEGATIVE = 7.0
 # Optima this close, in nats, are mirror images that the data cannot tell apart.
 MIRRORED = 0.1
+MOST_SWAPS = 10
 
 
 def fit_given(lines: Sequence[str], session: Session, test: Dataset | None = None) -> Answer:
@@ -51,6 +54,8 @@ def fit_given(lines: Sequence[str], session: Session, test: Dataset | None = Non
 
 def _columns(model: Model, data: Dataset) -> list[str]:
     """The data's states that the model speaks of."""
+    if not model.states:
+        raise InputError("The model has no state. Give a rate, as in \"x' = -k*x\", or a process.")
     for state in set(model.states) & {TIME, *data.input_names, *data.dose_names}:
         raise InputError(f"{state} is the time or an input, so it cannot have an equation.")
     for name in model.constants.keys() & set(data.state_names):
@@ -114,9 +119,9 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
         best = leader()
         return best is not None and best.converged and explains(best)
 
-    seen = len(smooth.curves(model)) == len(model.states) and not model.delays
-    if seen:
-        attempt(WeakForm(smooth, model).fit(model, fitter.minimize))
+    seen = len(smooth.curves(model)) == len(model.states)
+    for start in WeakForm(smooth, model).starts(model, fitter.minimize) if seen else ():
+        attempt(start)
     if not (seen and will_do() and is_plain(model, smooth.record) and not _negative(leader())):
         attempt(_positive(model, smooth))
     if not will_do():
@@ -125,6 +130,11 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
         attempt(best.model.with_constants(lambda c: replace(c, log=False)), best)
     if (best := leader()) is None:
         return None
+    for held, values in _swaps(best):
+        # The other constants adapt first, or the two would only slip back.
+        if half := fitter.fit(held, smooth, weights, None, values):
+            attempt(best.model, half)
+    best = leader() or best
     count = len(weights.value) * share(best)
     mirrored = (fit for fit in fits if _cost(fit, count) < _cost(best, count) + MIRRORED)
     best = max(mirrored, key=lambda fit: (_speeds(fit), -fit.misfit))
@@ -160,7 +170,8 @@ def _negative(fit: Fit | None) -> list[str]:
 
 
 def _cost(fit: Fit, count: float) -> float:
-    misfit = count / 2 * np.log(fit.misfit + fit.weights.floor)
+    """An unstable model can follow anything, from a start that is set finely enough."""
+    misfit = count / 2 * np.log(fit.misfit + fit.weights.floor) + fit.tangent.smoother.volume
     return float(misfit + NEGATIVE * (len(_negative(fit)) + (not fit.converged)))
 
 
@@ -168,6 +179,20 @@ def _has_vanished(fit: Fit) -> bool:
     """Whether a positive constant has fallen so far that it no longer matters."""
     effects = np.sum(fit.jacobian[:, fit.parameters.log] ** 2, axis=0)
     return bool((effects < fit.misfit).any())
+
+
+def _swaps(fit: Fit) -> Iterator[tuple[Model, Array]]:
+    """Two first-order losses exchanged and held, which unmeasured states can often hide."""
+    model, names = fit.model, list(fit.model.constants)
+    if not fit.record.columns.keys() >= set(model.states):
+        losses = (p for p in model.processes if p.yields(model.named).get(p.law.shape.key, 0) < 0)
+        rates = [model.constants[x] for x in dict.fromkeys(p.coefficient for p in losses) if x]
+        shared = [constant for constant in rates if not (constant.fixed or constant.varies)]
+        for pair in islice(combinations(shared, 2), MOST_SWAPS):
+            values, places = fit.values.copy(), [names.index(constant.name) for constant in pair]
+            values[:, places] = values[:, places[::-1]]
+            table = {**model.constants, **{c.name: replace(c, fixed=True) for c in pair}}
+            yield replace(model, constants=table), values
 
 
 def _speeds(fit: Fit) -> list[float]:

@@ -1,12 +1,13 @@
 """Models that fit about as well as the best, and the experiment that would tell them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.scoring.adequacy import is_exact
 from dolq_engine.search.archive import Archive, Entry
@@ -58,6 +59,28 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
 
     close = [entry for entry in entries if entry is not best and is_close(entry)]
     return distinct([best, *close])[1 : 1 + MOST] if close else []
+
+
+def other_optima(archive: Archive) -> Iterator[tuple[Fit, float]]:
+    """Values of the user's constants that lie outside the intervals, and by how little they lose."""
+    if not archive.optima or (best := archive.best()) is None:
+        return
+    effective, kept = archive.calibration.effective, [best.fit]
+    uncertainty, least = Uncertainty(best.fit, effective), min(x.misfit for x in archive.optima)
+    names = (name for name in best.model.constants if not name.endswith("(0)"))
+    widths = {name: np.ptp(x) for name in names if (x := uncertainty.interval(name))}
+
+    def differ(one: Fit, other: Fit) -> bool:
+        moved = (abs(one.model.named[x] - other.model.named[x]) > widths[x] for x in widths)
+        # The same states under each other's names are no other optimum.
+        sizes = (np.sort(np.abs(fit.path).mean(0)) for fit in (one, other))
+        return any(moved) and not np.allclose(*sizes, rtol=ALIKE, atol=0)
+
+    for fit in sorted(archive.optima, key=lambda fit: fit.misfit):
+        gap = effective / 2 * np.log((fit.misfit + fit.weights.floor) / (least + fit.weights.floor))
+        if gap < MARGIN and len(kept) <= MOST and all(differ(fit, other) for other in kept):
+            kept.append(fit)
+            yield fit, float(gap)
 
 
 def around(fit: Fit) -> dict[str, Array]:

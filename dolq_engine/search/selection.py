@@ -8,11 +8,13 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.model import Model
+from dolq_engine.model.parts import GIVEN
 from dolq_engine.model.terms import Term
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
-from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
 from dolq_engine.search.pool import Pool
 from dolq_engine.search.screening.columns import ColumnMaker
@@ -33,6 +35,8 @@ POLYNOMIAL_TERMS, POLYNOMIAL_ROWS = 15, 4
 PLAUSIBLE = 10.0
 # A term is plainly needed if without it the error grows by this factor.
 NEEDED = 1e6
+# After a screening, so many of the best models are tried with a term less.
+PRUNED = 4
 
 
 class Selection:
@@ -53,6 +57,7 @@ class Selection:
         self._known = self.weak.fit(frame.known, archive.fitter.minimize)
         self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
+        self._pruned: set[Entry] = set()
         self._stand_ins: set[tuple[object, ...]] = set()
         self._samples = sorted({0, len(frame.smooth.record.rows) - 1})
 
@@ -151,6 +156,21 @@ class Selection:
         systems = finalists(options, frame.prior, is_new, bool(around))
         models = [self._complete(known, terms, separate) for terms in systems]
         self._fit(models, around.path if around else None)
+        self._prune()
+
+    def _prune(self) -> None:
+        """Try each of the leading models without its weakest term, if the data can spare that."""
+        archive, ranked = self._archive, self._archive.ranked(self._frame)
+        for entry in ranked[:PRUNED]:
+            if entry in self._pruned or archive.score(entry) > archive.score(ranked[0]) + HOPELESS:
+                continue
+            self._pruned.add(entry)
+            model, uncertainty = entry.model, Uncertainty(entry.fit, archive.calibration.effective)
+            made = (p for p in model.processes if p.origin != GIVEN and not p.law.constants)
+            weakest = max(made, key=lambda p: uncertainty.relative(p.coefficient), default=None)
+            if weakest and uncertainty.relative(weakest.coefficient) > 1 / 3:
+                fewer = model.with_processes(p for p in model.processes if p is not weakest)
+                self._fit([fewer], entry.fit.path)
 
     def _polynomial(self, degree: int) -> Fit | None:
         """A fit in which the doubtful equations have every term up to this degree.

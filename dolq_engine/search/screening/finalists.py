@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from dolq_engine.inference.noise import PRECISION
 from dolq_engine.model.terms import Term
-from dolq_engine.scoring.forms import Form, form, special_families
+from dolq_engine.scoring.forms import Form, form, stems
 from dolq_engine.scoring.prior import Prior
 from dolq_engine.search.screening.subsets import PARSIMONY, Option
 
@@ -84,7 +84,7 @@ def _sharing(
                 if t.shape in fresh
                 for n in (t.shape.key, str((form(t.shape).powers, form(t.shape).families)))
             }
-            for name in sorted(names.union(*map(special_families, shapes))):
+            for name in sorted(names.union(*map(stems, shapes))):
                 having.setdefault(name, {}).setdefault(k, option)
     for found in having.values():
         if len(found) > 1:

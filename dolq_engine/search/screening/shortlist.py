@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dolq_engine.model.terms import Term
-from dolq_engine.scoring.forms import special_families
+from dolq_engine.scoring.forms import stems
 from dolq_engine.search.screening.beam import TRADE_OFFS, Beam
 from dolq_engine.search.screening.projection import settle, tune
 from dolq_engine.search.screening.subsets import (
@@ -134,7 +134,7 @@ def _shortlist(subsets: Subsets, start: Subset) -> list[Subset]:
     ranked, outcomes = subsets.best(FAMILY_DEPTH), subsets.outcomes
     chosen, seen = ranked[:SHORTLIST], set[str]()
     for subset in ranked:
-        used = set[str]().union(*(special_families(subsets.shape(column)) for column in subset))
+        used = set[str]().union(*(stems(subsets.shape(column)) for column in subset))
         if used - seen and len(chosen) < 2 * SHORTLIST:
             chosen.append(subset)
             seen |= used

@@ -88,8 +88,8 @@ def _damped(step: Step, scales: Array, count: int) -> _Outcome:
     damping, trusted = 0.1, False
     for _ in range(count):
         values = _damped_values(step, scales, damping)
-        if damping < 1e-4 and step.settled(values):
-            return _Outcome(values, step.problem.loss(values), step, settled=True)
+        if damping < 1e-3 and step.settled(free := _damped_values(step, scales, min(damping, 1e-6))):
+            return _Outcome(free, step.problem.loss(free), step, settled=True)
         after = step.take(values, 1 / max(1, step.distance(values)))
         if after is not None and after.loss <= step.loss * (1 + 1e-9):
             step, damping, trusted = after, max(damping / 8, 1e-12), False
@@ -97,11 +97,11 @@ def _damped(step: Step, scales: Array, count: int) -> _Outcome:
             # The path was no trajectory, so the loss to beat may have been too low.
             start = step.problem.start
             step, trusted = step.take(start, 1 / max(1, step.distance(start))) or step, True
-        elif step.settled(values) or damping > 1e4:
+        elif damping > 1e3:
             break
         else:
             damping, trusted = damping * 10, False
-    return _Outcome(step.problem.start, step.loss, step, step.settled(step.problem.start))
+    return _Outcome(step.problem.start, step.loss, step)
 
 
 def _damped_values(step: Step, scales: Array, damping: float) -> Array:
