@@ -21,14 +21,17 @@ def differences(weights: Array, values: Array) -> Array:
 
 
 def evened(times: Array, at: Array | None = None, order: int = 0) -> Array:
-    """A clock on which the rising `times` are about even: itself, or a logarithm if they spread out.
+    """A clock on which the rising `times` are about even: itself, or else a logarithm.
 
     Its reading, or its derivative of this `order`, `at` other times or at those.
     """
     at, steps = times if at is None else at, np.diff(times)
     if len(steps) > 2:
         first = steps[:2].min()
-        uneven, logged = np.log(steps).std(), np.log(np.diff(np.log(times - times[0] + first))).std()
+        uneven, logged = (
+            np.log(steps).std(),
+            np.log(np.diff(np.log(times - times[0] + first))).std(),
+        )
         if uneven > max(1, 2 * logged):
             since = at - times[0] + first
             return np.asarray([np.log(since), 1 / since, -1 / since**2][order])

@@ -122,7 +122,7 @@ def _seeds(
 def _gauges(
     model: Model, record: Record, point: dict[str, Array], named: dict[str, Array]
 ) -> Iterator[Array]:
-    """The logarithms of each rate's fastest turnover, of each start and jump, of each observable."""
+    """The logarithms of each rate's fastest turnover, and of each start, jump and observable."""
     for alike in _alike(model):
         turnovers = (
             _rms(model.processes[k].rate(point, named) * amount) / _rms(point[state])
@@ -181,7 +181,9 @@ def rough_losses(task: Task, smooth: Smooth, trials: Array) -> Array:
     for state, formula in model.starts.items():
         states[:, model.states.index(state)] = formula.evaluate(point, named)
     floors = np.nanmedian(np.abs(states), axis=0) + shooting.sizes * np.isfinite(path[0])
-    flow = replace(shooting.flow, jointly=False, tolerance=1e-3, floors=1e-4 * floors + 1e-12 * floors.max())
+    flow = replace(
+        shooting.flow, jointly=False, tolerance=1e-3, floors=1e-4 * floors + 1e-12 * floors.max()
+    )
     # Delayed states are read off the data, and every signal is taken at its mean over a hop.
     sources = {**record.courses[0].inputs, **shooting.past(0)}
     drives = {name: (name, 0.0) for name in record.data.input_names}

@@ -25,7 +25,7 @@ START_SPREAD = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """`slopes[k, i, j]` is the derivative of state `i` at `rows[k]` by state `j` at `sources[k]`."""
+    """`slopes[k, i, j]` is the slope of state `i` at `rows[k]` by state `j` at `sources[k]`."""
 
     rows: Indices
     sources: Indices
@@ -118,7 +118,7 @@ class Smoother:
         height, own = 3 * self._width + 1, np.arange(size)
         multipliers = 2 * size * np.arange(count)[:, None] + own
         shifts, seen = multipliers + size, self._seen
-        entries = [
+        entries: list[tuple[Array, Array, Array | float]] = [
             (multipliers, multipliers, -variance),
             (multipliers, shifts, 1.0),
             (shifts, multipliers, 1.0),

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dolq_engine.arrays import Array
+from dolq_engine.data.dataset import Dataset
 from dolq_engine.inference import guessing
 from dolq_engine.inference.noise import Weights, independent_share
 from dolq_engine.inference.parameters import Parameters
@@ -122,6 +123,17 @@ class Fit:
                 parts.append(np.column_stack([signal.at(times) for signal in signals]))
         return np.vstack(parts) if len(parts) == len(record.stretches) else None
 
+    def record_of(self, data: Dataset) -> Record:
+        """The record of data that span the same times as the fit's, with other observations."""
+        counts = (np.isfinite(experiment.states).sum() for experiment in data.experiments)
+        same = sum(counts) == len(self.record.value)
+        return self.record if same else Record.of(data, self.record.timing, self.model.origin)
+
+    def predicted_on(self, record: Record) -> Array:
+        if record is self.record or (path := self.path_on(record)) is None:
+            return self.predicted
+        return replace(self.tangent.task.shooting(self.vector, path), record=record).predicted()
+
     def values_for(self, model: Model) -> Array:
         """A table for a model whose constants may vary otherwise. New ones have its own values."""
         table = np.tile(model.values, (len(self.values), 1))
@@ -217,7 +229,7 @@ class Likelihood(Objective):
 
     def jacobian(self, values: Array) -> Array:
         if (step := self._profiled(values)) is None:
-            return np.outer(self.task.record.value, values) * np.nan
+            return np.full((len(self.task.record.value), len(values)), np.nan)
         slopes = step.problem.jacobian(values)
         if step.depth > 2 and step is self.best and np.isfinite(slopes).all():
             residuals = step.problem.residuals(values)
@@ -271,7 +283,7 @@ class Likelihood(Objective):
             else self._near(vector)
         )
         if step is None or not (step.holds(vector) or step.problem.loss(vector) > self.ceiling):
-            step = self._profiled(vector, hasty=True) or step
+            step = self._profiled(vector, hasty=self.ceiling < np.inf) or step
         if step is None or step.problem.loss(vector) == np.inf:
             return None
         others = (
@@ -280,11 +292,14 @@ class Likelihood(Objective):
         return replace(self.outcome(step, vector), others=() if self.warm else tuple(others))
 
     def outcome(self, step: "_Step", vector: Array) -> Fit:
-        if self.task.differenced and step.holds(vector):
-            vector = step.tangent.vector  # no worse, and a long way along a flat valley may leave it
+        converged = step.holds(vector)
+        if self.task.differenced and converged:
+            vector = (
+                step.tangent.vector
+            )  # no worse, and a long way along a flat valley may leave it
         values = self.task.parameters.values(vector)
         model, path = self.task.model.with_values(values.mean(0)), step.tangent.moved(vector)
-        residuals, converged = step.problem.residuals(vector), step.holds(vector)
+        residuals = step.problem.residuals(vector)
         return Fit(model, vector, values, path, residuals, converged, self._smooth, step.tangent)
 
     def _near(self, vector: Array) -> "_Step | None":
@@ -310,7 +325,7 @@ class Likelihood(Objective):
 
 
 class _Step(Step):
-    """`promised` is the loss that the step before expected here, and `depth` how many came before."""
+    """`promised` is the loss that the step before expected here, and `depth` counts the steps."""
 
     def __init__(
         self, objective: Likelihood, tangent: Tangent, promised: float, depth: int, slack: float
@@ -350,6 +365,8 @@ class _Step(Step):
         # If the model is wrong or the data exact, the last digits of the loss mean nothing.
         weighed = 1 / 3 < self._level(values) < 3 and not self._slack
         bar = max(SETTLED * IMPATIENCE ** min(self.depth, 12), 0 if weighed else count / 50)
+        if self.tangent.task.differenced and self._nats(values, self.loss) > SETTLED:
+            return False
         change = max(self._nats(values, self.loss), self._nats(values, self._promised))
         return change < bar and self.distance(values) < STILL
 

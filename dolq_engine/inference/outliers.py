@@ -21,7 +21,7 @@ NEGLIGIBLE = 2e-3
 def suspects(experiment: Experiment) -> Mask:
     """Values that break a curve which is smooth without them, where nothing acted on the system."""
     wild = np.zeros(experiment.states.shape, dtype=bool)
-    acted = np.isfinite(experiment.doses).any(1)
+    acted = np.asarray(np.isfinite(experiment.doses).any(1))
     acted[1:] |= np.diff(experiment.inputs, axis=0).any(1)
     calm = ~maximum_filter1d(acted, NEAR)
     for index, column in enumerate(experiment.states.T):

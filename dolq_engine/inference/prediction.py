@@ -22,9 +22,9 @@ HELD_OUT = 0.25
 Scores = dict[str, float | None]
 
 
-def simulated(fit: Fit, advance: Advance) -> Array:
+def simulated(fit: Fit, advance: Advance, record: Record | None = None) -> Array:
     """Each observation as one unbroken simulation from the fitted start gives it."""
-    return _simulated(fit.record, fit, fit.record.firsts, advance)
+    return _simulated(record or fit.record, fit, fit.record.firsts, advance)
 
 
 def r_squared(record: Record, predicted: Array, among: Indices | None = None) -> Scores:
@@ -43,7 +43,7 @@ def r_squared(record: Record, predicted: Array, among: Indices | None = None) ->
 def restarted(
     model: Model, data: Dataset, timing: Timing, fitter: Fitter, start: Mapping[str, float]
 ) -> Fit | None:
-    """The model on other data, with only its free starts fitted. Unmeasured ones begin at `start`."""
+    """The model on other data, with only free starts fitted. Unmeasured ones begin at `start`."""
     seen = [name for name in data.state_names if name in (*model.states, *model.definitions)]
     record = Record.of(data.arranged(seen), timing, model.origin)
     if not record.columns:

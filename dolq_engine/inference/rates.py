@@ -10,12 +10,12 @@ from dolq_engine.inference.parameters import Parameters
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import Process
 from dolq_engine.model.seeding import draw_constants
-from dolq_engine.plugin.roles.optimizer import Problem
+from dolq_engine.plugin.roles.problems import Problem
 
 Weigh = Callable[[Sequence[str], Array], Array]
 # The relative step of a finite difference of a formula.
 STEP = 1e-7
-_ONE = np.zeros(1, dtype=int)
+_ONE: Indices = np.zeros(1, dtype=int)
 
 
 class RateProblem(Problem):

@@ -27,7 +27,7 @@ def reduced(data: Dataset, rows: int) -> tuple[Dataset, bool]:
     """
     count, lengths = len(data.experiments), [len(e.times) for e in data.experiments]
     least = max(WORKING_ROWS // count, WORKING_ROWS // 3)
-    most = int(np.clip(rows // min(np.mean(lengths), least), 1, count))
+    most = int(np.clip(rows // min(sum(lengths) / count, least), 1, count))
     sample = [data.experiments[k] for k in np.linspace(0, count - 1, most).round().astype(int)]
     short = [_condensed(e, least, 2 * rows, data.hold_inputs) for e in sample]
     total = sum(len(e.times) for e in short)

@@ -1,4 +1,4 @@
-"""Multiple shooting: a model carried from each row of a path to the next, and what is seen of it."""
+"""Multiple shooting: a model carried from each row of a path to the next, and what is seen."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ DIFFERENCE = 2e-6
 
 
 def is_plain(model: Model, record: Record) -> bool:
-    """Whether the constants act through smooth rates alone, so that collocation sees all they do."""
+    """Whether the constants act through smooth rates alone, which collocation can follow."""
     factors = (factor for process in model.processes for factor in process.law.shape.factors)
     extras = (
         model.starts or model.jumps or model.delays or model.definitions.keys() & record.columns
@@ -39,7 +39,7 @@ def _is_rough(factor: Factor) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Shooting:
-    """The model of `flow`, with a table of `values`, about the states `path` at the record's rows."""
+    """The model of `flow`, with a table of `values`, about a `path` at the record's rows."""
 
     flow: Flow
     record: Record

@@ -85,7 +85,9 @@ class Smooth:
             at_rows = np.clip(record.times[stretch], times[0], times[-1])
             at_nodes = np.clip(record.node_times[hops], times[0], times[-1])
             at = np.append(at_rows, at_nodes)
-            fine, rough = (_spline(times, values, k, at) for k in (degree, max(degree - 2, min(degree, 1))))
+            fine, rough = (
+                _spline(times, values, k, at) for k in (degree, max(degree - 2, min(degree, 1)))
+            )
             rows[:, stretch] = fine[:2, : len(stretch)]
             nodes[:, hops] = fine[:, len(stretch) :].reshape(3, *at_nodes.shape)
             errors = np.abs(fine - rough)[:2, len(stretch) :].reshape(2, *at_nodes.shape).max(2)

@@ -15,7 +15,7 @@ from dolq_engine.inference.rates import RateProblem
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.shooting import DIFFERENCE, Shooting
 from dolq_engine.model.model import Model
-from dolq_engine.plugin.roles.optimizer import Problem
+from dolq_engine.plugin.roles.problems import Problem
 from dolq_engine.simulation.hops import Advance, Flow, attainable
 
 # The integrator's error, as a share of what the fit leaves unexplained, and its limits.
@@ -50,7 +50,9 @@ class Task:
         fine = self.differenced or self.weights.log
         tolerance = float(np.clip(wanted, least, most / 1e3 if fine else most))
         tolerance = attainable(tolerance, self.model, self.record.times)
-        flow = Flow(self.model, self.advance, tolerance, (1e-8 if fine else 1e-3) * sizes, jointly=True)
+        flow = Flow(
+            self.model, self.advance, tolerance, (1e-8 if fine else 1e-3) * sizes, jointly=True
+        )
         return Shooting(flow, self.record, path, self.parameters.values(vector), sizes)
 
 

@@ -27,7 +27,7 @@ class Uncertainty:
     """
 
     def __init__(self, fit: Fit, effective: float) -> None:
-        parameters, self._model = fit.parameters, fit.model
+        parameters, self._model, self._fit = fit.parameters, fit.model, fit
         freedom = max(effective - fit.spent, 1)
         self._reach = float(stdtrit(freedom, 0.975))
         scale = np.sqrt(len(fit.residuals) * (fit.misfit + fit.weights.floor / 1e4) / freedom)
@@ -47,6 +47,8 @@ class Uncertainty:
         """None for a constant that is fixed, or that the data leave open."""
         constant = self._model.constants[name]
         _, interval = self.estimate(lambda named: named[name], constant.log)
+        if interval and self.relative(name) > 1 and not self._is_slight(name):
+            return None
         return interval and (max(interval[0], constant.low), min(interval[1], constant.high))
 
     def relative(self, name: str) -> float:
@@ -82,6 +84,19 @@ class Uncertainty:
                 found |= {best: (value, interval)} if interval else {}
                 covered.append(members)
         return found
+
+    def _is_slight(self, name: str) -> bool:
+        """Whether an uncertain constant is merely near zero, and not on its way to infinity."""
+        model, points = self._model, self._fit.points
+        factors = np.where(np.array(list(model.constants))[:, None] == name, [0, 1, 2], 1)
+        found = model.rates(points, (model.values[:, None] * factors)[..., None])
+        none, once, twice = np.stack(np.broadcast_arrays(*found, np.zeros((3, 1)))[:-1], axis=1)
+        bend, part, whole = (
+            np.linalg.norm(x, axis=-1) for x in (twice - 2 * once + none, once - none, once)
+        )
+        return bool(
+            np.all((bend <= part / 4) & ((part <= whole / 2) | (not model.constants[name].log)))
+        )
 
     def _error(self, formula: Formula) -> tuple[float, float, float]:
         """The value, its standard error, and that error if each constant were fitted alone."""

@@ -91,7 +91,9 @@ class WeakForm:
         names = {name for delay in model.delays for name in delay.lag.constants}
         lags = sorted(name for name in names if not model.constants[name].fixed)
         times, fits = self.record.times[self.record.rows[0]], []
-        grid = np.geomspace(np.ptp(times) / len(times) / 2, np.ptp(times) / 3, LAGS * len(lags) or 1)
+        grid = np.geomspace(
+            np.ptp(times) / len(times) / 2, np.ptp(times) / 3, LAGS * len(lags) or 1
+        )
         orders = [np.random.default_rng(k).permutation(grid) for k in range(len(lags))]
         for trial in zip(*orders, strict=True) if lags else [()]:
             limits = (model.constants[name] for name in lags)
@@ -105,11 +107,15 @@ class WeakForm:
         record, parts = self.record, []
         for number, rows in enumerate(record.rows if model.delays else ()):
             curves = self._curves.items()
-            past = {x: Signal.of(record.times[rows], curve.rows[rows], "linear") for x, curve in curves}
+            past = {
+                x: Signal.of(record.times[rows], curve.rows[rows], "linear") for x, curve in curves
+            }
             signals = record.courses[number].signals(model, model.named, past)
             times = record.node_times[rows[:-1] - number].ravel()
             parts.append({delay.name: signals[delay.name].at(times) for delay in model.delays})
-        return self.points | {d.name: np.concatenate([x[d.name] for x in parts]) for d in model.delays}
+        return self.points | {
+            d.name: np.concatenate([x[d.name] for x in parts]) for d in model.delays
+        }
 
     def _fit(self, model: Model, minimize: Minimize, states: Sequence[str]) -> tuple[float, Model]:
         states = [x for x in states or model.states if x not in self._positions.values()]

@@ -59,7 +59,7 @@ def lines(given: object) -> tuple[str, ...]:
 
 
 def mentions(texts: Iterable[str]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
-    """The names that could be measured, those that could be inputs, and those that could be doses."""
+    """The names that could be measured, those that could be inputs, and possible doses."""
     measured, used = set[str](), {kind: set[str]() for kind in get_args(Kind)}
     for statement in statements(texts):
         measured.update(change.state for change in statement.changes)

@@ -62,7 +62,7 @@ class Term:
                 factors.append(factor)
                 inner += [numeral(value, digits) for value in own]
             else:
-                coefficient *= float(factor.evaluate({}, np.array(own)))
+                coefficient *= float(factor.evaluate({}, list(np.array(own))))
         return numeral(coefficient, digits) * Shape(tuple(factors)).expression(inner)
 
 

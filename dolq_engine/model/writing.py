@@ -52,7 +52,9 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
         lines += [_reaction(process, rate, model)] * as_reactions
         for state, amount in process.yields(model.named).items():
             rates[state].append(_number(amount) * rate)
-    lines += [f"{x}' = {summed(terms)}" for x, terms in rates.items() if not (as_reactions and terms)]
+    lines += [
+        f"{x}' = {summed(terms)}" for x, terms in rates.items() if not (as_reactions and terms)
+    ]
     return Listing([line.replace(_FIRST, "") for line in lines], names)
 
 

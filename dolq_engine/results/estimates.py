@@ -6,6 +6,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.prediction import r_squared
+from dolq_engine.inference.record import Record
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.constants import Constant
 from dolq_engine.model.model import Model
@@ -58,10 +59,10 @@ def of_term(model: Model, process: Process, term: Term, uncertainty: Uncertainty
 
 
 def experiments(
-    fit: Fit, simulation: Array, written: Listing, data: Dataset
+    fit: Fit, record: Record, simulation: Array, written: Listing, data: Dataset
 ) -> list[ExperimentFit]:
     """One for each of the data's. Any that the fit did not reach start as the first does."""
-    record, model = fit.record, fit.model
+    model = fit.model
     own = [name for name in written.names if model.constants[name].varies and len(fit.values) > 1]
     whole = len(record.rows) == len(data.experiments)
     numbers = {experiment.name: k for k, experiment in enumerate(record.data.experiments)}

@@ -28,7 +28,7 @@ INTRICATE = 1.5
 
 @dataclass(frozen=True)
 class Doubts:
-    """What is known beside the fit. `test` is the model on the test data, with its starts fitted."""
+    """What is known beside the fit. `test` is the model on the test data."""
 
     searched: bool = False
     rivals: int = 0
@@ -60,7 +60,8 @@ def _failure(fit: Fit, strays: bool, doubts: Doubts) -> str:
     if doubts.complaint:
         return f"an evaluator rejects it ({doubts.complaint})"
     if not explains(fit):
-        return f"{'nothing that was tried explains' if doubts.searched else 'it does not explain'} the data"
+        subject = "nothing that was tried explains" if doubts.searched else "it does not explain"
+        return f"{subject} the data"
     if strays and not is_adequate(fit):
         return "simulated in one go, it leaves the data"
     if doubts.test_failed or (
@@ -90,7 +91,7 @@ def _doubt(fit: Fit, doubts: Doubts) -> str:
     if not is_adequate(fit):
         return "The model leaves a pattern in the residuals, so take it as an approximation."
     if missed := missed_time_scale(fit):
-        return "The model does not follow {} in the first {:.3g} of the time.".format(*missed)
+        return "The model does not follow {} over the first {:.3g} units of time.".format(*missed)
     if len(fit.residuals) < MEASUREMENTS_A_CONSTANT * fit.spent:
         return "The model fits, but there are too few measurements to rule others out."
     if doubts.intricacy > INTRICATE:

@@ -172,6 +172,8 @@ def missed_time_scale(fit: Fit) -> tuple[str, float] | None:
     """
     record = fit.record
     noise = fit.smooth.noise.deviations(record, record.value) ** 2
+    if is_noise_limited(fit):
+        noise = np.maximum(noise, fit.weights.slopes(fit.predicted) ** -2)
     elapsed = (record.times - record.times[record.firsts][record.experiment])[record.row]
     for name, own in record.columns.items():
         span = elapsed[own].max() / 10

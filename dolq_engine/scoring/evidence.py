@@ -80,7 +80,7 @@ def size_cost(sizes: Array, rate: Array | float) -> Array:
     logs, count = np.log(sizes + 1e-300) - np.log(rate + 1e-300), sizes.shape[-1]
     level = logs.sum(-1) / max(count, 1)
     apart = ((logs - level[..., None]) ** 2).sum(-1) / SIZE_SPREAD**2
-    return np.asarray(apart + count * level**2 / (SIZE_SPREAD**2 + count * LEVEL_SPREAD**2)) / 2
+    return np.asarray((apart + count * level**2 / (SIZE_SPREAD**2 + count * LEVEL_SPREAD**2)) / 2)
 
 
 def sign_costs(leaks: Array, losses: Array) -> Array:
@@ -116,9 +116,9 @@ def _constants_prior(
         elif not parameters.log[own][0] and 0 < (change := _rms(slope)) < np.inf:
             widths[own] = INNER_SPREAD * sizes[flow] / change
     for state, terms in led.items():
-        own_sizes, leaks, losses, signless = map(np.array, zip(*terms, strict=True))
+        own_sizes, leaking, losses, signless = map(np.array, zip(*terms, strict=True))
         cost += float(size_cost(own_sizes, _rms(rates[states == state].sum(0))))
-        cost += float(sign_costs(leaks, losses) @ ~signless)
+        cost += float(sign_costs(leaking, losses) @ ~signless)
     return np.hstack([np.diag(widths), levels]), cost
 
 

@@ -20,7 +20,7 @@ Block = tuple[Factor, ...]
 
 @dataclass(frozen=True)
 class Form:
-    """The exponents of the blocks that are plain `powers`, and the `families` of the other `blocks`.
+    """The exponents of the blocks that are plain `powers`, and the other blocks' `families`.
 
     Those have `bound` variables other than time.
     """
@@ -84,7 +84,11 @@ def nodes(expression: sympy.Expr, place: str = "top") -> Iterator[tuple[str, str
     """Each node of a formula's tree, with its place under its parent and its kind."""
     node = unshifted(expression) if place == "top" else expression
     if node.is_Symbol:
-        yield place, TIME if node.name == TIME else "constant" if node.name in SLOTS else "variable", node
+        yield (
+            place,
+            TIME if node.name == TIME else "constant" if node.name in SLOTS else "variable",
+            node,
+        )
     elif node.is_Number:
         yield place, "number", node
     elif node.is_Pow:

@@ -61,7 +61,9 @@ def counts() -> Counts:
 def probability(form: Form, variables: int) -> float:
     """Among the forms in so many variables, time apart."""
     chance = _counted([n * SPECIAL**k for k, n in enumerate(counts().special)], len(form.blocks))
-    blocks = (_mixed(counts().blocks, family(x), _composed(x, _factor), NOVELTY) for x in form.blocks)
+    blocks = (
+        _mixed(counts().blocks, family(x), _composed(x, _factor), NOVELTY) for x in form.blocks
+    )
     return max(chance * math.prod(blocks) * _arrangement(form, variables), 1e-300)
 
 
@@ -77,7 +79,7 @@ def echo(form: Form, variables: int, stems: frozenset[str]) -> float:
         return share * _POWERS.get(power, 0)
 
     blocks = math.prod(_composed(block, chance) for block in form.blocks)
-    return 2 / 3 ** len(form.blocks) * blocks * _arrangement(form, variables)
+    return 2 / 3.0 ** len(form.blocks) * blocks * _arrangement(form, variables)
 
 
 def _arrangement(form: Form, variables: int) -> float:

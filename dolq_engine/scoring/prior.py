@@ -109,14 +109,16 @@ class Prior:
             (base, each), own = self._moves(shape.variables), form(shape)
             count, known = forms.get(own, 0), stems if own.stems <= stems else _NONE
             cost = self._form(own, count + 1, known) - (count and self._form(own, count, known))
-            costs.append(each[state] + (0 if shape in present else base + min(cost, self.cost(shape))))
+            costs.append(
+                each[state] + (0 if shape in present else base + min(cost, self.cost(shape)))
+            )
         return costs
 
     def _order(self, own: Form) -> tuple[float, tuple[str, ...], tuple[int, ...]]:
         return self._form(own, 1, _NONE), own.families, own.powers
 
     def _form_cost(self, own: Form, count: int, stems: frozenset[str]) -> float:
-        """For the form to be there after these `stems`, with this many of the shapes it can take."""
+        """For the form to be there after these `stems`, with this many of its shapes."""
         intensity = self._intensity * probability(own, self._variables)
         intensity += ECHOES * echo(own, self._variables, stems)
         shapes = max(own.shapes(self._variables), count, 1)

@@ -76,7 +76,7 @@ def accept_ties(
     gaps = rows @ values - [tie.value * (not tie.other) for tie in ties]
     spread = rows @ covariance
     variances = np.einsum("ij,ij->i", spread, rows)
-    before, accepted = variances.copy(), {}
+    before, accepted = variances.copy(), dict[Tie, float]()
     while True:
         gains = np.log(odds) - (np.log(variances) + gaps**2 / variances) / 2
         gains[~(variances > 1e-6 * before) | np.isnan(gains)] = -np.inf

@@ -10,8 +10,10 @@ from dolq_engine.arrays import Array
 from dolq_engine.data.changes import ranges
 from dolq_engine.data.dataset import Change, Dataset
 from dolq_engine.errors import NoModel
+from dolq_engine.inference.noise import Weights, noise_from_residuals
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.prediction import forecast, r_squared, restarted, simulated
+from dolq_engine.inference.record import Record
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.writing import Listing, listing
 from dolq_engine.plugin.roles.events import Notice
@@ -26,7 +28,7 @@ from dolq_engine.results.answer import (
     TermReport,
 )
 from dolq_engine.results.verdict import Doubts, verdict
-from dolq_engine.scoring.adequacy import Calibration, errors, explains
+from dolq_engine.scoring.adequacy import Calibration, errors, explains, share
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import chosen
 from dolq_engine.search.polishing import polished
@@ -39,24 +41,32 @@ WIDE = 20
 
 @dataclass(frozen=True)
 class Findings:
-    """`explored` has all that was tried, and `archive` the best of it, on the `whole` data or not."""
+    """`explored` has all that was tried, and `archive` the best of it.
+
+    Those were fitted to `whole`, which is the `data` less what was left out, unless a stop came.
+    """
 
     archive: Archive
     explored: Archive
     data: Dataset
     left_out: list[LeftOut]
-    is_whole: bool
+    whole: Dataset | None
 
 
 def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer:
     archive, context = findings.archive, session.context
-    best, fit, calibration, simulation = _final(session, archive)
-    record, model = fit.record, fit.model
+    best, fit, calibration, record, simulation = _final(session, archive, findings.whole)
+    model, expected = fit.model, fit.predicted_on(record)
+    if record is not fit.record:  # between the rows of the fit, a simulation is the more precise
+        expected = min(expected, simulation, key=lambda x: float(np.std(record.value - x)))
+    noise = noise_from_residuals(record, expected, calibration.kind, share(fit))
     close = list(session.candidates(archive, rivals(archive, best, archive.ranked())))
     uncertainty = Uncertainty(fit, calibration.effective)
     written = listing(model, findings.data.variables, best.frame.positive >= set(model.states))
     if session.statements:
-        names = {name: (name, 1) for name in model.constants if name[:2] != "__" and name[-1] != ")"}
+        names = {
+            name: (name, 1) for name in model.constants if name[:2] != "__" and name[-1] != ")"
+        }
         written = Listing(session.statements, names)
     constants = estimates.constants(model, written, uncertainty)
     open_ = [
@@ -65,12 +75,14 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         if not (model.constants[n].fixed or constants[new].interval)
     ]
     combinations = estimates.combinations(open_, uncertainty) if session.statements else {}
-    likelihood = calibration.log_likelihood(fit)
+    likelihood = Weights.of(noise, record, expected).log_likelihood(expected)
     offset = -likelihood - best.evidence.misfit
     alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
     others = other_optima(findings.explored)
-    alternatives += [_alternative(other, archive.score(best) + offset + gap) for other, gap in others]
-    experiments = estimates.experiments(fit, simulation, written, findings.data)
+    alternatives += [
+        _alternative(other, archive.score(best) + offset + gap) for other, gap in others
+    ]
+    experiments = estimates.experiments(fit, record, simulation, written, findings.data)
 
     predictions, tested, suggestion = [], None, None
     if session.stopped != "interrupted":
@@ -98,7 +110,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         rivals=len(alternatives),
         intricacy=best.frame.intricacy(model),
         hasty=searched and len(session.pools.get(best.frame, ())) < WIDE,
-        cut_short=session.stopped in ("time", "interrupted") or not findings.is_whole,
+        cut_short=session.stopped in ("time", "interrupted") or findings.whole is None,
         open_constants=[written.names[name][0] for name in open_],
         combinations=combinations,
         complaint="" if searched else session.complaint(archive, best),
@@ -106,7 +118,6 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         test_failed=test is not None and tested is None and session.stop is None,
     )
     word, summary = verdict(fit, r2, doubts)
-    noise = calibration.noise(fit)
     changes = list(_changes(findings.left_out))
     found = Answer(
         equations=model.equations(),
@@ -149,8 +160,10 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     return found
 
 
-def _final(session: Session, archive: Archive) -> tuple[Entry, Fit, Calibration, Array]:
-    """The best entry that can be simulated, its final fit, and that fit's simulation."""
+def _final(
+    session: Session, archive: Archive, data: Dataset | None
+) -> tuple[Entry, Fit, Calibration, Record, Array]:
+    """The best entry that can be simulated, its final fit, and its simulation of the data."""
     outcomes = []
     for entry in session.candidates(archive, archive.ranked()):
         fit, calibration = entry.fit, archive.calibration
@@ -159,12 +172,13 @@ def _final(session: Session, archive: Archive) -> tuple[Entry, Fit, Calibration,
                 made, weighed = polished(archive, entry)
                 if not entry.frame.open or not session.complaint(archive, replace(entry, fit=made)):
                     fit, calibration = made, weighed
-        simulation = fit.predicted * np.nan
+        record = fit.record_of(data) if data and not session.stop else fit.record
+        simulation = record.value * np.nan
         if session.stop:
             session.clock.allow(GRACE * (1 if session.stopped == "interrupted" else 3))
         with session.stoppable():
-            simulation = simulated(fit, session.fitter.advance)
-        outcomes.append((entry, fit, calibration, simulation))
+            simulation = simulated(fit, session.fitter.advance, record)
+        outcomes.append((entry, fit, calibration, record, simulation))
         if np.isfinite(simulation).all():
             return outcomes[-1]
         if session.stop or len(outcomes) > MOST:

@@ -81,7 +81,7 @@ class Archive:
             allowance = 2 * (max(own, 0) + HOPELESS) / calibration.effective
             ceiling = (best.fit.misfit + calibration.floor) * np.exp(min(allowance, 50))
         fit = self.fitter.fit(model, frame.smooth, calibration.weights, path, values, ceiling)
-        entry = fit and self.enter(fit, frame)
+        entry = self.enter(fit, frame) if fit else None
         self._attempts[_key(model, frame)] += 1 if path is None else 2
         return entry
 

@@ -29,7 +29,7 @@ SIMPLE, SIMPLE_CHOICES = 13.0, 5
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The `known` model is part of every candidate. The search adds terms to the `open` equations."""
+    """The `known` model is in every candidate. The search adds to the `open` equations."""
 
     known: Model
     open: tuple[str, ...]
@@ -108,7 +108,7 @@ class Frame:
         return separated(model, separate) if not self.knowledge.separate else model
 
     def intricacy(self, model: Model) -> float:
-        """What the shapes of the costliest equation cost, as a multiple of what counts as simple."""
+        """What the costliest equation's shapes cost, as a multiple of what counts as simple."""
         simple = SIMPLE + SIMPLE_CHOICES * math.log(len(self.data.variables) - 1)
         costs = (self.prior.structure(chosen(model.equation(state))) for state in self.open)
         return max(costs, default=0) / simple

@@ -55,7 +55,7 @@ def fit_given(lines: Sequence[str], session: Session, test: Dataset | None = Non
 def _columns(model: Model, data: Dataset) -> list[str]:
     """The data's states that the model speaks of."""
     if not model.states:
-        raise InputError("The model has no state. Give a rate, as in \"x' = -k*x\", or a process.")
+        raise InputError('The model has no state. Give a rate, as in "x\' = -k*x", or a process.')
     for state in set(model.states) & {TIME, *data.input_names, *data.dose_names}:
         raise InputError(f"{state} is the time or an input, so it cannot have an equation.")
     for name in model.constants.keys() & set(data.state_names):
@@ -65,9 +65,9 @@ def _columns(model: Model, data: Dataset) -> list[str]:
     columns = [name for name in data.state_names if name in (*model.states, *model.definitions)]
     if not columns:
         raise InputError(
-            f"None of the equations' states ({', '.join(model.states)}) was measured; the data have "
-            f"{', '.join(data.state_names)}. Match them with --state NAME=COLUMN, or say what was "
-            f'measured, as in "{data.state_names[0]} := {model.states[0]}".'
+            f"None of the equations' states ({', '.join(model.states)}) was measured; the data "
+            f"have {', '.join(data.state_names)}. Match them with --state NAME=COLUMN, or say what "
+            f'was measured, as in "{data.state_names[0]} := {model.states[0]}".'
         )
     for name in (name for name in columns if name in model.definitions):
         if model.definitions[name].shape.variables & {delay.name for delay in model.delays}:
@@ -196,7 +196,7 @@ def _swaps(fit: Fit) -> Iterator[tuple[Model, Array]]:
 
 
 def _speeds(fit: Fit) -> list[float]:
-    """How fast each state turns over, the unmeasured first. Of mirror images the fastest is taken."""
+    """How fast each state turns over, the unmeasured first, which orders mirror images."""
 
     def speeds() -> Iterator[float]:
         model, points = fit.model, fit.points

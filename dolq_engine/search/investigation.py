@@ -7,6 +7,7 @@ import numpy as np
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import NoModel, OutOfTime
+from dolq_engine.inference.guessing import MOST_ROWS
 from dolq_engine.inference.outliers import outliers, suspects
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.reducing import reduced
@@ -22,6 +23,8 @@ from dolq_engine.search.session import Session
 
 # A part that misled is made this many times larger, at most so often.
 GROWTH, ATTEMPTS = 4, 3
+# Beyond this many rows, a record that can be condensed is fitted in that form.
+DENSE = 20_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def investigate(
             if not found:
                 break
             explored = found[0]
-            confirmed = _Confirmed(explored, trusted) if part is trusted else None
+            whole = part is trusted or (_is_dense(trusted) and not is_short)
+            confirmed = _Confirmed(explored, trusted) if whole else None
             if session.stopped != "interrupted":
                 with session.stoppable():
                     confirmed = _confirm(session, explored, confirmed, trusted, data)
@@ -72,7 +76,7 @@ def investigate(
         fitted = confirmed.data if confirmed else trusted
         omitted = [*left_out(given, data, "no logarithm"), *left_out(data, fitted, "outlier")]
         archive = confirmed.archive if confirmed else explored
-        findings = Findings(archive, explored, given, omitted, is_whole=confirmed is not None)
+        findings = Findings(archive, explored, given, omitted, confirmed and confirmed.data)
         for _ in range(2):  # all but done, so a stop does not throw the work away
             with session.stoppable():
                 return answer(session, findings, test)
@@ -94,13 +98,11 @@ def _confirm(
     best = next(session.candidates(explored, ranked), ranked[0])
     leaders = [best, *rivals(explored, best, ranked)]
     done = done or _refitted(session, leaders, trusted)
-    if done is None or (best := done.archive.best()) is None:
+    if done is None or (top := done.archive.best()) is None:
         return None
-    fit = best.fit
-    record = fit.record if trusted is data else Record.of(data, fit.record.timing, fit.model.origin)
-    path = fit.path if trusted is data else fit.path_on(record)
-    assert path is not None
-    predicted = replace(fit.tangent.task.shooting(fit.vector, path), record=record).predicted()
+    fit = top.fit
+    record = fit.record_of(data)
+    predicted = fit.predicted_on(record)
     noises = (fit.smooth.noise, done.archive.calibration.noise(fit))
     wild = np.all([outliers(record, predicted, x.deviations(record, predicted)) for x in noises], 0)
     if trusted is data and not wild.any():
@@ -111,7 +113,7 @@ def _confirm(
     suspected = [
         mask & np.isnan(e.states) for mask, e in zip(masks, trusted.experiments, strict=True)
     ]
-    # A miss is the value's fault only if the model is otherwise right, or the value broke its curve.
+    # A miss is the value's fault only if the model is otherwise right, or it broke its curve.
     for chosen, will_do in ((masks, is_adequate), (suspected, explains)):
         kept = without(data, chosen)
         again = done if _same(kept, trusted) else _refitted(session, leaders, kept)
@@ -122,11 +124,14 @@ def _confirm(
 
 def _refitted(session: Session, entries: Sequence[Entry], data: Dataset) -> _Confirmed | None:
     frames: dict[Frame, Frame] = {}
+    part, is_short = reduced(data, MOST_ROWS) if _is_dense(data) else (data, False)
     archive = None
     for entry in entries:
         fit = entry.fit
         if entry.frame not in frames:
-            smooth = Smooth(Record.of(data, fit.record.timing, fit.model.origin))
+            smooth = Smooth(
+                Record.of(data if is_short else part, fit.record.timing, fit.model.origin)
+            )
             frames[entry.frame] = replace(entry.frame, smooth=smooth)
             if entry.frame in session.pools:
                 session.pools[frames[entry.frame]] = session.pools[entry.frame]
@@ -139,6 +144,10 @@ def _refitted(session: Session, entries: Sequence[Entry], data: Dataset) -> _Con
         if entry is entries[0]:
             archive.calibrate()
     return _Confirmed(archive, data) if archive and archive.best() else None
+
+
+def _is_dense(data: Dataset) -> bool:
+    return sum(len(experiment.times) for experiment in data.experiments) > DENSE
 
 
 def _same(first: Dataset, second: Dataset) -> bool:

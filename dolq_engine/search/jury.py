@@ -20,7 +20,7 @@ IMITATION = 0.02
 
 
 class Jury:
-    """The `vetting` evaluators see every model that could be the answer, and advisers one a round."""
+    """The `vetting` evaluators see each model that leads, and advisers one a round."""
 
     def __init__(self, evaluators: Mapping[str, Evaluator]) -> None:
         self.ledger = Ledger({name: evaluator.sway for name, evaluator in evaluators.items()})
@@ -65,7 +65,7 @@ class Jury:
 def imitations(
     model: Model, refused: Mapping[str, Iterable[Shape]], points: Mapping[str, Array]
 ) -> Iterator[Finding]:
-    """Terms whose inner constants have bent them into a shape that was ruled out of their equation."""
+    """Terms that their inner constants have bent into a shape which was ruled out."""
     for term in (term for term in model.terms if term.inner):
         own = term.shape.evaluate(points, term.inner) + 0 * points["t"]
         # Beside a constant term, `exp(0.01*x)` passes for `x` too.

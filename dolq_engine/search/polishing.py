@@ -22,14 +22,16 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
     if ties := [tie for tie, gain in entry.evidence.ties.items() if gain > DECISIVE]:
         made = fitter.fit(tied(fit.model, ties), fit.smooth, calibration.weights, fit.path)
         if made and made.converged:
-            levels = (x.misfit + calibration.floor for x in (made, fit))
-            loss = calibration.effective / 2 * np.log(np.divide(*levels))
+            after, before = (x.misfit + calibration.floor for x in (made, fit))
+            loss = calibration.effective / 2 * np.log(after / before)
             fit = made if loss < DECISIVE + len(ties) else fit
     positive, record = entry.frame.positive, fit.record
     outcomes = [_settled(fit, calibration, fitter, positive)]
     # A fit and its noise confirm each other, so the user's model is tried with relative errors too.
     if not entry.frame.open and calibration.kind == "fitted" and record.value.min() > 0:
-        weights = Weights.of(Noise(*np.outer([0.0, 0.1], fit.smooth.noise.additive > 0)), record, record.value)
+        weights = Weights.of(
+            Noise(*np.outer([0.0, 0.1], fit.smooth.noise.additive > 0)), record, record.value
+        )
         if other := fitter.fit(fit.model, fit.smooth, weights, fit.path, fit.values):
             outcomes.append(_settled(other, calibration, fitter, positive))
 

@@ -28,8 +28,8 @@ def positive_part(data: Dataset) -> Dataset:
         for row, column in np.argwhere(experiment.states < 0)[:1]:
             raise InputError(
                 f"--noise log needs positive values, but {data.state_names[column]} is "
-                f"{experiment.states[row, column]:g} on line {experiment.lines[row]}. If the values "
-                "are logarithms already, use --noise equal."
+                f"{experiment.states[row, column]:g} on line {experiment.lines[row]}. If the "
+                "values are logarithms already, use --noise equal."
             )
     return without(data, (experiment.states == 0 for experiment in data.experiments))
 

@@ -62,7 +62,7 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
 
 
 def other_optima(archive: Archive) -> Iterator[tuple[Fit, float]]:
-    """Values of the user's constants that lie outside the intervals, and by how little they lose."""
+    """Values of the user's constants that lie outside the intervals, and the nats they lose."""
     if not archive.optima or (best := archive.best()) is None:
         return
     effective, kept = archive.calibration.effective, [best.fit]
@@ -73,8 +73,8 @@ def other_optima(archive: Archive) -> Iterator[tuple[Fit, float]]:
     def differ(one: Fit, other: Fit) -> bool:
         moved = (abs(one.model.named[x] - other.model.named[x]) > widths[x] for x in widths)
         # The same states under each other's names are no other optimum.
-        sizes = (np.sort(np.abs(fit.path).mean(0)) for fit in (one, other))
-        return any(moved) and not np.allclose(*sizes, rtol=ALIKE, atol=0)
+        ours, theirs = (np.sort(np.abs(fit.path).mean(0)) for fit in (one, other))
+        return any(moved) and not np.allclose(ours, theirs, rtol=ALIKE, atol=0)
 
     for fit in sorted(archive.optima, key=lambda fit: fit.misfit):
         gap = effective / 2 * np.log((fit.misfit + fit.weights.floor) / (least + fit.weights.floor))

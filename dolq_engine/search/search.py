@@ -73,7 +73,9 @@ def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing])
     for timing in others:
         if best.model.variables & set(data.input_names):
             record = Record.of(data, timing, best.model.origin)
-            frames.append(replace(frame, smooth=Smooth(record), is_retimed=timing.inputs.keys() != suggested))
+            frames.append(
+                replace(frame, smooth=Smooth(record), is_retimed=timing.inputs.keys() != suggested)
+            )
             archive.add(best.model, frames[-1], best.fit.path, best.fit.values)
     archive.calibrate()
     return next((entry.frame for entry in archive.ranked() if entry.frame in frames), frame)

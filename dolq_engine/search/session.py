@@ -82,7 +82,7 @@ class Session:
 
     @contextmanager
     def stoppable(self) -> Iterator[None]:
-        """Ctrl-C, the time limit, a dead LLM or a lack of memory ends this work, but not the run."""
+        """Ctrl-C, the time limit, a dead LLM or a lack of memory ends this work alone."""
         try:
             yield
         except (KeyboardInterrupt, OutOfTime, LLMError, MemoryError) as error:

@@ -10,7 +10,7 @@ from dolq_engine.search.settings import SearchSettings
 
 @dataclass(frozen=True)
 class Sharing:
-    """The user `asked` for constants of each experiment's own, or else it `is_open` to the score."""
+    """The user `asked` for separate constants, or else that `is_open` to the score."""
 
     asked: bool
     is_open: bool

@@ -88,7 +88,7 @@ class Ledger:
                 self._credit[evaluator] = max(1 - 2 * sum(wrong) / len(wrong), 0)
 
     def penalty(self, model: Model) -> float:
-        """What is added to a score: objections; a sway for a removal, and half of it for a doubt."""
+        """What is added to a score: objections, a sway for a removal, and half for a doubt."""
         objections = self.objections.get(model.structure, {})
         advisers = {name: sway for name, sway in self.sways.items() if 0 < sway < math.inf}
         names = [term.id for term in model.terms] if self.forbidden or advisers else []

@@ -13,8 +13,8 @@ from dolq_engine.simulation.signals import Signal, knots_of
 TOLERANCE = 1e-11
 # Below this share of the largest starting value, a state's error counts as absolute.
 FLOOR = 1e-6
-# So many hops are made one after another, and the times between are then filled in at once.
-ANCHORS = 60
+# Up to this many hops are made one after another, and the times between then filled in at once.
+ANCHORS = 900
 # A hop that fails is tried again in this many parts, and those too, down to this depth.
 PARTS, DEPTH = 8, 3
 # The past of a delayed state is a spline through this many points a lag.
@@ -107,7 +107,11 @@ class _Run:
         """The states at `times`, and at the `end`."""
         signals = self.course.signals(self.model, self.model.named, self.past)
         share = (end - begin) / (self.times[-1] - self.origin)
-        count = POINTS_A_LAG if self.past else int(np.ceil(share * ANCHORS))
+        count = (
+            POINTS_A_LAG
+            if self.past
+            else int(np.ceil(share * min(2 * len(self.times) ** 0.5, ANCHORS - 2)))
+        )
         even = np.linspace(begin, end, count + 1)
         knots = knots_of(list(signals.values()))
         anchors = np.union1d(knots[(knots > begin) & (knots < end)], even)
@@ -148,7 +152,7 @@ class _Run:
         count = len(legs.spans)
         states = np.full((count + 1, len(state)), np.nan)
         states[0] = state
-        if count < ANCHORS**2 // 4:
+        if count < ANCHORS:
             return states
         length = int(2 * np.sqrt(count))
         firsts = np.arange(0, count, length)

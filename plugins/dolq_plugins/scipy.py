@@ -29,7 +29,12 @@ class Scipy(Integrator):
         while batches and time.monotonic() < hops.deadline:
             rows = batches.pop()
             ends[rows] = self._solve(hops, rows)
-            if np.isnan(ends[rows]).any() and not hops.jointly and len(rows) > 1 and (splits := splits + 1) <= SPLITS:
+            if (
+                np.isnan(ends[rows]).any()
+                and not hops.jointly
+                and len(rows) > 1
+                and (splits := splits + 1) <= SPLITS
+            ):
                 batches += np.array_split(rows, 2)
         return ends
 

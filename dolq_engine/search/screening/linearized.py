@@ -105,7 +105,7 @@ class Linearized:
 
 
 def _effects(model: Model, response: Response, like: Array) -> tuple[Array, Array]:
-    """What the model's rates add to the residuals, and the directions in which its constants move."""
+    """What the model's rates add to the residuals, and how its constants move them."""
     if not model.processes:
         return 0 * like, np.zeros((0, len(like)))
     problem = RateProblem(model, Parameters(model), response.points, 0 * like, response.weigh)

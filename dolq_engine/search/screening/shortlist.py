@@ -130,7 +130,7 @@ def _refine(subsets: Subsets, trials: list[Subset]) -> None:
 
 
 def _shortlist(subsets: Subsets, start: Subset) -> list[Subset]:
-    """The best subsets, the best with each family, a parsimonious one, and larger but closer ones."""
+    """The best subsets, the best with each stem, a spare one, and larger but closer ones."""
     ranked, outcomes = subsets.best(FAMILY_DEPTH), subsets.outcomes
     chosen, seen = ranked[:SHORTLIST], set[str]()
     for subset in ranked:

@@ -66,7 +66,9 @@ def _march(
             held |= going & (stiffness > STIFF / 6) & (1 - done > (most - taken) * wish)
             stiff.append(active[held])
             going &= ~held
-        if taken >= most / (2 if implicit else 8):  # at this pace, and not speeding up, it would never arrive
+        if taken >= most / (
+            2 if implicit else 8
+        ):  # at this pace, and not speeding up, it would never arrive
             pace = np.maximum((done - before) / steps, wish)
             going &= (pace * 4 * most > 1 - done) | (done > 1.5 * before)
         if hops.jointly and ((done < 1) & ~going & ~held).any():

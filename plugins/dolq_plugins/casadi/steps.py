@@ -1,4 +1,4 @@
-"""One step of each method, in symbols: its end, its error relative to `scale`, and its stiffness."""
+"""One step of each method, in symbols: its end, its error over `scale`, and its stiffness."""
 
 from collections.abc import Callable
 from typing import Any

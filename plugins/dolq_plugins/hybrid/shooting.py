@@ -28,15 +28,22 @@ def refine(problem: Objective) -> Array:
     """From a start near the optimum. A fit that goes astray is tried loosely, then with damping."""
     first = problem.step(problem.start)
     outcomes = [_gauss_newton(first, problem, 0)]
-    if outcomes[0].astray:
+    if outcomes[0].astray and not outcomes[0].settled:
         loose = _gauss_newton(problem.step(problem.start, LOOSE), problem, LOOSE)
         if loose.step is not None and loose.loss <= problem.ceiling:
             outcomes.append(_gauss_newton(loose.step.take(loose.values), problem, 0))
-    if first and problem.ceiling == np.inf and not any(outcome.settled for outcome in outcomes):
-        scales = np.where(problem.start == 0, 1, np.abs(problem.start))
-        outcomes.append(_damped(first, scales, DAMPED_STEPS // 2))
+    if first and problem.ceiling == np.inf and (outcomes[0].astray or not outcomes[0].settled):
+        sizes = np.where(problem.start == 0, 1, np.abs(problem.start))
+        reach = (first.problem.upper - first.problem.lower) / 4
+        outcomes.append(
+            _damped(
+                first,
+                np.where(first.problem.linear & (reach < np.inf), reach, sizes),
+                DAMPED_STEPS // 2,
+            )
+        )
     least = min(outcome.loss for outcome in outcomes)
-    return min(outcomes, key=lambda x: (not (x.settled and x.loss < 2 * least), x.loss)).values
+    return min(outcomes, key=lambda x: (not (x.settled and x.loss < 1.05 * least), x.loss)).values
 
 
 def explore(problem: Objective, trials: Array, starts: int) -> Array:
@@ -66,7 +73,7 @@ def _gauss_newton(step: Step | None, problem: Objective, slack: float) -> _Outco
         values = polish(step.problem, step.problem.start)
         loss, last = step.problem.loss(values), outcome.loss
         if step.settled(values):
-            return _Outcome(values, loss, step, settled=True)
+            return _Outcome(values, loss, step, settled=True, astray=setbacks > 0)
         setbacks += loss > 1.5 * last
         if setbacks > 1:
             break
@@ -88,7 +95,9 @@ def _damped(step: Step, scales: Array, count: int) -> _Outcome:
     damping, trusted = 0.1, False
     for _ in range(count):
         values = _damped_values(step, scales, damping)
-        if damping < 1e-3 and step.settled(free := _damped_values(step, scales, min(damping, 1e-6))):
+        if damping < 1e-3 and step.settled(
+            free := _damped_values(step, scales, min(damping, 1e-6))
+        ):
             return _Outcome(free, step.problem.loss(free), step, settled=True)
         after = step.take(values, 1 / max(1, step.distance(values)))
         if after is not None and after.loss <= step.loss * (1 + 1e-9):

@@ -23,7 +23,7 @@ def test_uneven_steps_gaps_and_outliers(predation, terms):
     times, states = predation(times=np.sort(rng.uniform(0, 20, 150)), noise=0.01)
     states[rng.random(states.shape) < 0.1] = np.nan
     states[[40, 90], 0] = 45
-    with pytest.warns(UserWarning, match="Left 2 outlying"):
+    with pytest.warns(UserWarning, match="outlier.*line 41, 91"):
         assert terms(discover((times, states))) == close(PREDATION, 0.03)
 
 

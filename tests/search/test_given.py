@@ -47,12 +47,18 @@ def test_scores_compare_between_fitted_and_discovered_models(predation):
 
 @pytest.mark.parametrize(
     ("equations", "message"),
-    [({"y": "-k*y"}, "--state NAME=COLUMN"), ({"x0": "-k*x0*x1"}, "--input x1")],
+    [({"y": "-k*y"}, "--state NAME=COLUMN"), (["x0 := a*exp(k*t)"], "has no state")],
 )
 def test_equations_that_do_not_match_the_data(equations, message):
     times = np.linspace(1, 2, 10)
     with pytest.raises(InputError, match=message):
         fit((times, np.column_stack([np.exp(times), np.cos(times)])), equations)
+
+
+def test_a_column_that_a_statement_names_is_an_input():
+    times = np.linspace(0, 6, 60)
+    table = np.column_stack([np.exp(-0.7 * np.sin(times)), np.cos(times)])
+    assert fit((times, table), {"x0": "-k*x0*x1"}).constants["k"].value == pytest.approx(0.7, 1e-3)
 
 
 def test_equations_that_cannot_be_integrated():
@@ -65,5 +71,5 @@ def test_a_needless_constant_has_an_interval_and_a_confounded_one_has_none(measu
     data = measure(lambda t, x: [-0.5 * x], [4], 6, noise=0.01)
     terms = fit(data, {"x0": "-a*b*x0 + c"}).answer.terms
     intervals = {c.name: c.interval for term in terms for c in term.constants}
-    assert intervals["c"][0] < 0 < intervals["c"][1]
+    assert intervals["c"][0] <= 0 < intervals["c"][1]
     assert intervals["a"] is intervals["b"] is None

@@ -5,11 +5,11 @@ import pytest
 
 from dolq_engine import discover
 from dolq_engine.api import Candidate, Finding
-from dolq_engine.discovery.verdicts import Ledger
 from dolq_engine.model.parsing import parse_terms
+from dolq_engine.search.votes import Ledger
 
 TERM, OTHER = parse_terms("x + x**2", "x", ["x"])
-SYSTEM = Candidate(("x",), (TERM,))
+SYSTEM = Candidate.of(("x",), (TERM,))
 
 
 def vote(ledger, **votes):
@@ -42,7 +42,7 @@ def test_only_a_third_hold_in_a_row_removes():
 def test_advice_is_bounded_and_forgotten_but_a_rule_binds(sway, shift, stays):
     ledger = Ledger({"judge": sway})
     vote(ledger, judge="remove")
-    assert ledger.shift(SYSTEM) == shift
+    assert ledger.penalty(SYSTEM) == shift
     ledger.forget(1, np.random.default_rng(0))
     assert (TERM.id in ledger.bans) == stays
 
@@ -51,7 +51,7 @@ def test_a_judge_that_condemns_firm_terms_loses_its_sway():
     ledger = Ledger({"judge": 2})
     ledger.record("judge", [Finding(TERM, "remove"), Finding(OTHER, "remove")])
     ledger.weigh_judges([OTHER])
-    assert ledger.shift(SYSTEM) == 0
+    assert ledger.penalty(SYSTEM) == 0
 
 
 def test_a_removed_kind_of_term_is_in_no_rival_either(tmp_path, measure):
