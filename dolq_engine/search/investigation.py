@@ -76,7 +76,9 @@ def investigate(
         fitted = confirmed.data if confirmed else trusted
         omitted = [*left_out(given, data, "no logarithm"), *left_out(data, fitted, "outlier")]
         archive = confirmed.archive if confirmed else explored
-        findings = Findings(archive, explored, given, omitted, confirmed and confirmed.data)
+        findings = Findings(
+            archive, explored, given, omitted, confirmed.data if confirmed else None
+        )
         for _ in range(2):  # all but done, so a stop does not throw the work away
             with session.stoppable():
                 return answer(session, findings, test)
