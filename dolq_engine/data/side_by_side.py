@@ -85,9 +85,18 @@ def check_one_system(table: Table, states: list[str]) -> None:
 
 def _series_marks(table: Table) -> list[re.Pattern[str]]:
     """Where each series has a time of its own, what tells the times apart tells the series."""
-    times = [_words(c) for c in table.columns if any(map(is_time, _words(c))) and table.varies(c)]
+    named = (c for c in table.columns if any(map(is_time, _words(c))) and table.varies(c))
+    times = [_words(column) for column in named if _runs_forward(table, column)]
     marks = "|".join(sorted({word for words in times for word in words if not is_time(word)}))
     return [re.compile(rf"(?:{marks})(?![^\W_])")] if len(times) > 1 and marks else []
+
+
+def _runs_forward(table: Table, column: str) -> bool:
+    """A rate may be headed `x_t` too, but does not count up as a clock does."""
+    if table.is_dated(column) or table.is_label(column) or column in table.flaws:
+        return True
+    values = pd.Series(table.numbers(column)).dropna()
+    return bool(values.is_monotonic_increasing and values.iloc[0] >= 0)
 
 
 def _refuse(table: Table, name: str, columns: list[str]) -> None:

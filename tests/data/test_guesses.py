@@ -1,6 +1,7 @@
 """Where a guess at the layout would change the answer, reading stops and names the flag."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from dolq_engine.data.layout import Layout, Mentions
@@ -111,3 +112,9 @@ def test_noisy_replicates_are_no_jump(load, noise):
     for repeats in [2, 3, [2] + [1] * 9, [1, 1, 1, 3, 1, 1, 2, 1, 1, 1]] * 8:
         times = np.repeat(np.arange(10.0), repeats)
         load({"t": times, "C": np.exp(-0.3 * times + generator.normal(0, noise, len(times)))})
+
+
+def test_rates_headed_with_t_are_not_the_clocks_of_separate_series():
+    t = np.linspace(0, 6, 60)
+    table = {"t": t, "x0": np.sin(t), "x0_t": np.cos(t), "x1": np.exp(-t), "x1_t": -np.exp(-t)}
+    assert read([pd.DataFrame(table)], Layout())[0].state_names == ("x0", "x1")
