@@ -22,9 +22,9 @@ from dolq_engine.search.conservation import conserve
 
 # The prior chance of second order, and of each course of the inputs but the one that they suggest.
 SECOND_ORDER, RETIMED = 0.25, 0.05
-# An equation is simple if its shapes cost less than this many nats and this many choices of a
-# variable.
-SIMPLE, SIMPLE_CHOICES = 13.0, 5
+# An equation is simple if its shapes, and 2 for each term, cost less than this many nats and this
+# many choices of a variable.
+SIMPLE, SIMPLE_CHOICES = 16.0, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,8 @@ class Frame:
     def intricacy(self, model: Model) -> float:
         """What the costliest equation's shapes cost, as a multiple of what counts as simple."""
         simple = SIMPLE + SIMPLE_CHOICES * math.log(len(self.data.variables) - 1)
-        costs = (self.prior.structure(chosen(model.equation(state))) for state in self.open)
+        equations = (chosen(model.equation(state)) for state in self.open)
+        costs = (self.prior.structure(terms) + 2 * len(terms) for terms in equations)
         return max(costs, default=0) / simple
 
 

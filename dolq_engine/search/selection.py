@@ -146,7 +146,8 @@ class Selection:
                 frame.prior.costs(state, columns.shapes, (t for t in leading if t.state != state)),
                 {term.shape for term in known.equation(state)},
             )
-            options.append(screen(subsets, [t for t in terms if t.state == state], not around))
+            own = [term for term in terms if term.state == state]
+            options.append(screen(subsets, own, not around or frame.prior.structure(own) > PLAUSIBLE))
             for term in (term for option in options[-1][::-1] for term in option.terms):
                 self._pool.remember(term)
 

@@ -16,7 +16,7 @@ FLOOR = 1e-6
 # Up to this many hops are made one after another, and the times between then filled in at once.
 ANCHORS = 900
 # A hop that fails is tried again in this many parts, and those too, down to this depth.
-PARTS, DEPTH = 8, 3
+PARTS, DEPTH = 8, 5
 # The past of a delayed state is a spline through this many points a lag.
 POINTS_A_LAG = 32
 MOST_LAGS = 2000

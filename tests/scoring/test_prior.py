@@ -8,8 +8,8 @@ import pytest
 from dolq_engine.api import Term
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.scoring.forms import form
-from dolq_engine.scoring.grammar import counts, probability
-from dolq_engine.scoring.prior import Names, Prior
+from dolq_engine.scoring.grammar import counts, echo, probability
+from dolq_engine.scoring.prior import ECHOES, Names, Prior
 
 LN2 = math.log(2)
 # Every shape that these forms can take with two variables.
@@ -54,8 +54,8 @@ def models(pool):
 
 def grammar_mass(pool):
     """The chance that a model has no form but those of the pool."""
-    inside = sum(map(probability, {form(shape(text)) for text in pool}))
-    return math.exp(-2 * counts().shapes * (1 - inside))
+    inside = sum(probability(own, 2) for own in {form(shape(text)) for text in pool})
+    return math.exp(-(counts().shapes[0] + 2 * counts().shapes[1]) * (1 - inside))
 
 
 def test_the_forms_of_the_grammar_sum_to_at_most_one():
@@ -65,13 +65,20 @@ def test_the_forms_of_the_grammar_sum_to_at_most_one():
     forms = {form(a * b * c) for a, b in combinations(factors, 2) for c in factors[::2]}
     forms |= {form(a * b) for a, b in product(factors, repeat=2)}
     assert len(forms) > 1000
-    assert 0.8 < sum(map(probability, forms)) <= 1
+    assert 0.8 < sum(probability(own, 3) for own in forms) <= 1
+    for stems in (form(shape(text)).stems for text in ("sin(x)", "sin(x)/(a + y)", "1/x")):
+        assert 0.2 < sum(echo(own, 3, stems) for own in forms) <= 1
 
 
 @pytest.mark.parametrize("pool", POOLS, ids=" ".join)
 def test_the_models_of_some_forms_hold_exactly_those_forms_mass(pool):
+    """Less what a special form gives up to the echoes of it, which lie outside the pool."""
     total = prior().total
-    assert sum(math.exp(-total(x)) for x in models(pool)) == pytest.approx(grammar_mass(pool))
+    mass = sum(math.exp(-total(x)) for x in models(pool)) / grammar_mass(pool)
+    if any(form(shape(text)).stems for text in pool):
+        assert math.exp(-ECHOES) < mass <= 1
+    else:
+        assert mass == pytest.approx(1)
 
 
 @pytest.mark.parametrize("named", NAMED)

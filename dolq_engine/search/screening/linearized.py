@@ -81,7 +81,7 @@ class Linearized:
         own = record.columns.get(model.velocities.get(state, state), slice(0, len(record.value)))
         own = record.columns.get(state, own)
         rate = model.rates(response.points)[model.states.index(state)] + 0 * dropped
-        floor = fit.weights.floor * len(record.value)
+        floor = calibration.floor * len(record.value)
         return Linearized(
             response, state, target, free, rate, own.stop - own.start, calibration.effective, floor
         )
