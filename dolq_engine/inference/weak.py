@@ -35,6 +35,8 @@ class WeakForm:
         self.record, self._curves = record, curves
         self._positions = {v: x for v, x in frame.velocities.items() if v not in record.columns}
         self.points = record.at_nodes | {x: curve.nodes.ravel() for x, curve in curves.items()}
+        if all(np.isfinite(delay.lag.evaluate({}, frame.named)) for delay in frame.delays):
+            self.points = self.points_of(frame)
         self.path = np.column_stack([curve.rows for curve in curves.values()])
         self.deviation = smooth.noise.deviations(record, smooth.expected)
         unsure = np.zeros(len(record.left))

@@ -33,22 +33,26 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
         key=lambda p: (model.states.index(p.states[0]), len(p.law.shape.key)),
     )
     given = {name for p in processes if p.origin == GIVEN for name in p.constants}
-    taken = {*taken, *given, *model.states, *model.variables}
+    taken = {*taken, *given, *(x for x in model.constants if not x[1:].isdigit()), *model.states, *model.variables}
     fresh = (f"k{number}" for number in count(1) if f"k{number}" not in taken)
     names: dict[str, tuple[str, int]] = {}
-    for name in dict.fromkeys(name for process in processes for name in process.constants):
+    in_rates = dict.fromkeys(name for process in processes for name in process.constants)
+    for name in in_rates:
         constant = model.constants[name]
         if name in given and not name.startswith("__"):
             names[name] = name, 1
         elif not constant.fixed:
             names[name] = next(fresh), -1 if constant.value < 0 else 1
+    names |= {name: (name, 1) for name in model.constants if name not in in_rates and name[-1] != ")" and name[:2] != "__"}
     symbols = {name: _number(constant.value) for name, constant in model.constants.items()}
     symbols |= {name: sign * symbol(_FIRST + new) for name, (new, sign) in names.items()}
+    lagged = {symbol(x.name): symbol(f"{x.source}(t - {x.lag.expression(symbols)})") for x in model.delays}
     as_reactions = amounts and any(process.reaction for process in processes)
     rates: dict[str, list[sympy.Expr]] = {state: [] for state in model.states}
     lines = []
     for process in processes:
         rate = process.law.expression(symbols) * symbols.get(process.coefficient, 1)
+        rate = rate.xreplace(lagged)
         lines += [_reaction(process, rate, model)] * as_reactions
         for state, amount in process.yields(model.named).items():
             rates[state].append(_number(amount) * rate)

@@ -94,6 +94,10 @@ class Archive:
             self._entries[key] = entry
         return entry
 
+    def forget(self, frame: Frame) -> None:
+        self._entries = {key: e for key, e in self._entries.items() if e.frame is not frame}
+        self.calibrate()
+
     def score(self, entry: Entry) -> float:
         return entry.evidence.total + entry.structure + self.penalty(entry.model)
 

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from dolq_engine.data.dataset import Dataset
+from dolq_engine.data.dataset import Dataset, Variable
 from dolq_engine.errors import InputError, unknown
 from dolq_engine.inference.smoothing import Smooth
+from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.constants import Constant
 from dolq_engine.model.knowledge import Knowledge
 from dolq_engine.model.model import Model
@@ -22,6 +23,8 @@ from dolq_engine.search.conservation import conserve
 
 # The prior chance of second order, and of each course of the inputs but the one that they suggest.
 SECOND_ORDER, RETIMED = 0.25, 0.05
+# The same of a delay, and of each state that was not measured and is no rate.
+UNSEEN = 0.02
 # An equation is simple if its shapes, and 2 for each term, cost less than this many nats and this
 # many choices of a variable.
 SIMPLE, SIMPLE_CHOICES = 16.0, 6
@@ -29,7 +32,10 @@ SIMPLE, SIMPLE_CHOICES = 16.0, 6
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The `known` model is in every candidate. The search adds to the `open` equations."""
+    """The `known` model is in every candidate. The search adds to the `open` equations.
+
+    The search brought in the `unmeasured` states, so their scale is arbitrary.
+    """
 
     known: Model
     open: tuple[str, ...]
@@ -37,6 +43,7 @@ class Frame:
     knowledge: Knowledge
     names: Names
     is_retimed: bool = False
+    unmeasured: tuple[str, ...] = ()
 
     @staticmethod
     def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":
@@ -75,13 +82,25 @@ class Frame:
     def data(self) -> Dataset:
         """The data as components see them, with a column for each state."""
         data = self.smooth.record.data
-        return data.arranged(list(dict.fromkeys((*self.known.states, *data.state_names))))
+        data = data.arranged(list(dict.fromkeys((*self.known.states, *data.state_names))))
+        # A delayed variable that terms may name is shown as one more input.
+        names = [delay.name for delay in self.known.delays if delay.name.isidentifier()]
+        padded = (replace(e, inputs=np.pad(e.inputs, ((0, 0), (0, len(names))))) for e in data.experiments)
+        inputs = (*data.inputs, *map(Variable, names))
+        return replace(data, inputs=inputs, experiments=tuple(padded)) if names else data
+
+    @cached_property
+    def weak(self) -> WeakForm | None:
+        """None unless the data show every state."""
+        seen = len(self.smooth.curves(self.known)) == len(self.known.states)
+        return WeakForm(self.smooth, self.known) if seen else None
 
     @cached_property
     def prior(self) -> Prior:
         record, positions = self.smooth.record, self.known.velocities
         own = {state: {state, positions.get(state, state)} for state in self.open}
-        base = -math.log(SECOND_ORDER) * any(x not in record.columns for x in self.open)
+        base = -math.log(SECOND_ORDER) * any(x in positions for x in self.open if x not in record.columns)
+        base -= math.log(UNSEEN) * (len(self.unmeasured) + sum(x.name.isidentifier() for x in self.known.delays))
         base -= math.log(RETIMED) * self.is_retimed
         return Prior(own, len(self.data.variables) - 1, self.names, base)
 
@@ -105,6 +124,8 @@ class Frame:
         model = known.with_terms(terms)
         if sums := self.knowledge.sums(model.states):
             model = conserve(model, sums, self.open)
+        for state in self.unmeasured:
+            model = _gauged(model, state)
         return separated(model, separate) if not self.knowledge.separate else model
 
     def intricacy(self, model: Model) -> float:
@@ -113,6 +134,15 @@ class Frame:
         equations = (chosen(model.equation(state)) for state in self.open)
         costs = (self.prior.structure(terms) + 2 * len(terms) for terms in equations)
         return max(costs, default=0) / simple
+
+
+def _gauged(model: Model, state: str) -> Model:
+    """With one coefficient held, which fixes the scale of an unmeasured state."""
+    for process in model.processes:
+        factors = [factor for factor in process.law.shape.factors if state in factor.variables]
+        if state not in process.states and factors and all(factor.is_power for factor in factors):
+            return model.with_constants(lambda c, name=process.coefficient: replace(c, fixed=c.fixed or c.name == name))  # type: ignore[misc]
+    return model
 
 
 def chosen(terms: Iterable[Term]) -> list[Term]:

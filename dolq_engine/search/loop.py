@@ -45,9 +45,8 @@ class Loop:
         frame.names.add(suggested, hindsight=False)
         sharing = Sharing.of(session.settings, len(frame.data.experiments))
         self._selection = Selection(frame, self._pool, archive, sharing, session.clock.check)
-        weak = self._selection.weak
-        self._rates = {state: weak.rate(state) for state in frame.known.states}
-        self._feedback = Feedback(points=weak.points, unexplained=self._rates)
+        self._rates, points = self._selection.rates, self._selection.points
+        self._feedback = Feedback(points={x: points[x] for x in frame.data.variables if x in points}, unexplained=self._rates)
         self._views: dict[Entry, tuple[object, Scored]] = {}
         self._chosen: list[tuple[Scored, Scored]] = []  # by a plugin's method: best and current
 
@@ -155,7 +154,7 @@ class Loop:
                     )
                 self._pool.ban(finding.term)
             refused = {state: self._pool.refused(state) for state in self._frame.open}
-            for finding in imitations(model, refused, self._feedback.points):
+            for finding in imitations(model, refused, self._selection.points):
                 ledger.forbidden[finding.term.id] = finding
                 self._pool.ban(finding.term)
             if (ledger.penalty(model), len(ledger.forbidden)) != before:
@@ -184,7 +183,7 @@ class Loop:
             close = rivals(self._archive, entry, self._archive.ranked(self._frame))
             others = [self._view(rival, entry) for rival in close]
         model = best.candidate
-        pairs = zip(self._rates.items(), model.rates(self._feedback.points), strict=True)
+        pairs = zip(self._rates.items(), model.rates(self._selection.points), strict=True)
         self._update(
             best=best,
             current=current,

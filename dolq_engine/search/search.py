@@ -14,10 +14,12 @@ from dolq_engine.model.functions import TIME
 from dolq_engine.model.knowledge import Knowledge
 from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.results.answer import Answer
-from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact
+from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.scoring.prior import Names
 from dolq_engine.search.archive import Archive, Entry
-from dolq_engine.search.frame import Frame
+from dolq_engine.search.frame import Frame, is_separate
+from dolq_engine.search.delays import delayed
+from dolq_engine.search.unmeasured import seeds
 from dolq_engine.search.investigation import investigate
 from dolq_engine.search.loop import Loop
 from dolq_engine.search.preparing import has_two_clocks, timings
@@ -28,6 +30,8 @@ from dolq_engine.simulation.course import Timing
 SECOND_ORDER_STATES = 2
 # A state turns back if it travels this many times its range.
 TURNING = 1.3
+# An unmeasured state has a start in each experiment, so it is sought in no more than this many.
+MOST_EXPERIMENTS = 12
 
 
 def search(session: Session, test: Dataset | None = None) -> Answer:
@@ -62,6 +66,43 @@ def _explore(session: Session, data: Dataset) -> None:
         second = replace(second, is_retimed=best.frame.is_retimed)
         _loop(session, archive, second)
         retimed(archive, second, data, [x for x in (first, *others) if x != timing])
+    plain = archive.best(frame)
+    if plain and settings.order is None and settings.knowledge == Knowledge():
+        for extend in (_with_delay, _with_unmeasured):
+            if (best := archive.best()) and _wants_more(best) and (wider := extend(archive, plain)):
+                _loop(session, archive, wider)
+                # Something unseen that does not make the law plain was only more freedom to imitate.
+                own = archive.best(wider)
+                if own and (wider.intricacy(own.model) > 1 or not explains(own.fit)):
+                    archive.forget(wider)
+
+
+def _wants_more(best: Entry) -> bool:
+    """Whether the best model is of a kind that something unseen could explain."""
+    fit, record = best.fit, best.fit.record
+    if len(record.columns) + len(record.data.inputs) > 3 or len(record.rows) > MOST_EXPERIMENTS:
+        return False
+    strained = best.frame.intricacy(best.model) > 1 or TIME in best.model.variables
+    strained |= len(best.model.states) > len(record.columns) or is_separate(best.model)
+    return not is_adequate(fit) or (strained and is_noise_limited(fit))
+
+
+def _with_delay(archive: Archive, plain: Entry) -> Frame | None:
+    frame = plain.frame
+    known = frame.weak and delayed(frame.weak, frame.known)
+    return replace(frame, known=known) if known else None
+
+
+def _with_unmeasured(archive: Archive, plain: Entry) -> Frame | None:
+    """A frame with one more state, if a first model in it comes near the best."""
+    frame, taken = plain.frame, plain.frame.data.variables
+    name = next(x for x in ("z", "w", *(f"z{k}" for k in range(len(taken)))) if x not in taken)
+    states = (*frame.known.states, name)
+    wider = replace(frame, known=replace(frame.known, states=states), open=states, unmeasured=(name,))
+    for terms, path in seeds(frame.weak, name, plain.model.terms) if frame.weak else ():
+        archive.add(wider.complete(wider.known, terms), wider, path)
+    archive.calibrate()
+    return wider if archive.best(wider) else None
 
 
 def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing]) -> Frame:

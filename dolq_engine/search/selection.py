@@ -9,7 +9,6 @@ import numpy as np
 from dolq_engine.arrays import Array
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.uncertainty import Uncertainty
-from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import GIVEN
 from dolq_engine.model.terms import Term
@@ -40,7 +39,10 @@ PRUNED = 4
 
 
 class Selection:
-    """`check` raises if the work must end."""
+    """`check` raises if the work must end. A frame with unseen states needs a fit to start from.
+
+    `points` has every variable along the data, and `rates` each state's rate there.
+    """
 
     def __init__(
         self,
@@ -52,9 +54,21 @@ class Selection:
     ) -> None:
         self._frame, self._pool, self._archive = frame, pool, archive
         self._sharing, self._check = sharing, check
-        self.weak = WeakForm(frame.smooth, frame.known)
-        self._maker = ColumnMaker(pool, self.weak.points)
-        self._known = self.weak.fit(frame.known, archive.fitter.minimize)
+        self._weak, best = frame.weak, archive.best(frame)
+        if best is None:
+            assert self._weak is not None
+            self._known = self._weak.fit(frame.known, archive.fitter.minimize)
+        else:
+            self._known = known_part(best.model)
+        if self._weak:
+            self.points = self._weak.points
+            self.rates = {state: self._weak.rate(state) for state in frame.known.states}
+        else:
+            assert best is not None
+            self.points = best.fit.tangent.response.points
+            rates = (rate + 0 * self.points["t"] for rate in best.model.rates(self.points))
+            self.rates = dict(zip(best.model.states, rates, strict=True))
+        self._maker = ColumnMaker(pool, self.points)
         self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
         self._pruned: set[Entry] = set()
@@ -77,12 +91,14 @@ class Selection:
         """Try the candidates as they stand, then recombine whatever is new in the pool."""
         models = (self._complete(self._known, self._allowed(model.terms)) for model in proposed)
         fresh = [model for model in models if not self._archive.has_tried(model, self._frame)]
-        self._fit([self.weak.fit(model, self._archive.fitter.minimize) for model in fresh])
+        if self._weak:
+            self._fit([self._weak.fit(model, self._archive.fitter.minimize) for model in fresh])
         if self._screened != self._pool.version and self._frame.open:
             self._screened = self._pool.version
-            self._recombine()
+            if self._weak:
+                self._recombine()
         self._descend()
-        if self.best is None or not explains(self.best.fit):
+        if self._weak and (self.best is None or not explains(self.best.fit)):
             self.try_known()
 
     def try_known(self) -> None:
@@ -125,7 +141,7 @@ class Selection:
         """
         frame, best, separate = self._frame, self.best, experiment is not None
         leading = chosen(best.model.terms) if best else []
-        model, known, points = None, self._known, self.weak.points
+        model, known, points = None, self._known, self.points
         if around:
             model = around.of_experiment(experiment or 0)
             known, points = known_part(model), around.tangent.response.points
@@ -138,7 +154,8 @@ class Selection:
             if around and model:
                 linear = Linearized.around(around, model, self._archive.calibration, state)
             else:
-                linear = Linearized.weak(self.weak, known, state)
+                assert self._weak is not None
+                linear = Linearized.weak(self._weak, known, state)
             subsets = Subsets(
                 linear.regression(mixed, experiment, state in frame.positive),
                 columns,
@@ -168,6 +185,7 @@ class Selection:
             self._pruned.add(entry)
             model, uncertainty = entry.model, Uncertainty(entry.fit, archive.calibration.effective)
             made = (p for p in model.processes if p.origin != GIVEN and not p.law.constants)
+            made = (p for p in made if not model.constants[p.coefficient].fixed)
             weakest = max(made, key=lambda p: uncertainty.relative(p.coefficient), default=None)
             if weakest and uncertainty.relative(weakest.coefficient) > 1 / 3:
                 fewer = model.with_processes(p for p in model.processes if p is not weakest)
@@ -179,7 +197,7 @@ class Selection:
         Where stiff or coarse data mislead the weak form, this can still follow the trajectory.
         """
         frame, best, states = self._frame, self.best, list(self._frame.open)
-        if best is not None and is_exact(best.fit):
+        if self._weak is None or (best is not None and is_exact(best.fit)):
             return None
         known, kept = self._known, []
         if best is not None and is_adequate(best.fit):
@@ -196,7 +214,7 @@ class Selection:
         terms = [term for term in kept if term.state not in states]
         terms += self._allowed(Term.of(shape, state) for state in states for shape in shapes)
         fitter = self._archive.fitter
-        model = self.weak.fit(known.with_terms(terms), fitter.minimize, states)
+        model = self._weak.fit(known.with_terms(terms), fitter.minimize, states)
         return fitter.fit(model, frame.smooth, self._archive.calibration.weights)
 
     @property

@@ -1,0 +1,57 @@
+"""The input or state that acts only after a lag, and a first value of that lag."""
+
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from dolq_engine.inference.weak import LAGS, WeakForm
+from dolq_engine.model.constants import Constant
+from dolq_engine.model.functions import symbol
+from dolq_engine.model.model import Model
+from dolq_engine.model.parts import Delay, Formula
+
+# A lag is worth a search if it leaves at most this share of what a quadratic law leaves.
+WORTH = 0.8
+
+
+def delayed(weak: WeakForm, known: Model) -> Model | None:
+    """The known model with the delayed variable that helps a quadratic law most, if any does."""
+    record = weak.record
+    names, times = [*record.columns, *record.data.input_names], record.times[record.rows[0]]
+    ones = np.ones(len(weak.points["t"]))
+    pairs = combinations_with_replacement([ones, *(weak.points[name] for name in names)], 2)
+    quadratic = np.array([a * b for a, b in pairs])
+    problems = []
+    for state in record.columns:
+        response, target = weak.linearized([state])
+        basis = np.linalg.qr(response.weigh([state], quadratic).T)[0]
+        problems.append((state, response, basis, target - basis @ (target @ basis)))
+
+    def left(model: Model) -> float:
+        """The least share of an equation's error that remains."""
+        past, shares = weak.points_of(model)[model.delays[0].name], []
+        for state, response, basis, rest in problems:
+            columns = np.array([past, past**2, past**3, past * weak.points[state]])
+            effects = response.weigh([state], columns / np.abs(columns).max(1, keepdims=True)).T
+            effects = np.nan_to_num(effects - basis @ (basis.T @ effects))
+            shares.append(np.sum((rest - effects @ np.linalg.lstsq(effects, rest)[0]) ** 2) / (rest @ rest))
+        return float(min(shares))
+
+    lags, found = np.geomspace(np.ptp(times) / len(times), np.ptp(times) / 4, 2 * LAGS), []
+    for source in names:
+        best = min(lags, key=lambda lag: left(_with_delay(known, source, lag, names)))
+        finer = best * (lags[1] / lags[0]) ** np.linspace(-1, 1, LAGS // 2)
+        found.append(min((_with_delay(known, source, lag, names) for lag in finer), key=left))
+    # An input is the likelier to lag, since a state's past only echoes it.
+    helpful = [model for model in found if left(model) < WORTH]
+    return min(helpful, key=lambda m: (m.delays[0].source in known.states, left(m)), default=None)
+
+
+def _with_delay(known: Model, source: str, lag: float, taken: list[str]) -> Model:
+    name, constant = f"{source}_before", "lag"
+    while name in taken or constant in (*taken, *known.constants):
+        name, constant = f"{name}2", f"{constant}2"
+    delay = Delay(name, source, Formula.of(symbol(constant), ()))
+    table = {**known.constants, constant: Constant(float(lag), constant, low=0)}
+    return replace(known, delays=(delay,), constants=table)
