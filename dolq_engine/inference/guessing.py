@@ -130,6 +130,8 @@ def _gauges(
             for state, amount in model.processes[k].yields(named).items()
         )
         yield np.log(np.max(np.broadcast_arrays(*turnovers), axis=0))
+    for source, sink in _transfers(model, record):
+        yield np.log(_rms(point[sink]) / _rms(point[source]))
     amounts = [*model.starts.items(), *((jump.state, jump.amount) for jump in model.jumps)]
     for state, formula in amounts:
         yield np.log(_rms(formula.evaluate(point, named)) / _rms(point[state]))
@@ -145,6 +147,7 @@ def _wanted(model: Model, record: Record, count: int, rng: np.random.Generator) 
     times = np.unique(record.times[record.rows[0]])
     slow, fast = np.log(TURNOVERS / np.ptp(times)), -np.log(np.quantile(np.diff(times), 0.1))
     yield from rng.uniform(slow, fast, (len(_alike(model)), count))
+    yield from rng.uniform(-3, 0, (len(_transfers(model, record)), count))
     for state, formula in model.starts.items():
         # An unmeasured state may start at its usual size, or as a seed that grows.
         seed = formula.constants == (start_of(state),)
@@ -163,18 +166,27 @@ def _alike(model: Model) -> list[list[int]]:
     return list(groups.values())
 
 
+def _transfers(model: Model, record: Record) -> list[tuple[str, str]]:
+    """Each state that drains into an unmeasured one, which is then likely of a similar size."""
+    ones, pairs = dict.fromkeys(model.constants, 1.0), []
+    for alike in _alike(model):
+        moves = [move for k in alike for move in model.processes[k].yields(ones).items()]
+        pairs += [(x, y) for x, a in moves for y, b in moves if a < 0 < b and y not in record.columns]
+    return pairs
+
+
 def _rms(values: Array) -> Array:
     return np.asarray(np.sqrt(np.mean(np.square(np.atleast_1d(values)), axis=-1)))
 
 
-def rough_losses(task: Task, smooth: Smooth, trials: Array) -> Array:
+def rough_losses(task: Task, trials: Array) -> Array:
     """The misfit of a coarse simulation of the first experiment, for all the trials at once."""
     model, record = task.model, task.record
     own, values = record.rows[0], task.parameters.values(trials)[:, 0]
     dosed = own[:-1][np.diff(record.times[own]) == 0]
     even = own[np.linspace(0, len(own) - 1, ROUGH_HOPS + 1).round().astype(int)]
     rows = own if len(own) < 2 * ROUGH_HOPS else np.union1d(even, [dosed, dosed + 1])
-    path, named = _measured(model, smooth), model.by_name(values.T)
+    path, named = task.measured, model.by_name(values.T)
     shooting = task.shooting(trials[0], np.nan_to_num(path, nan=1.0))
     states = np.tile(path[0], (len(trials), 1))
     point = record.courses[0].at(record.times[:1]) | record.courses[0].first_doses
@@ -217,13 +229,13 @@ def rough_losses(task: Task, smooth: Smooth, trials: Array) -> Array:
     return np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
 
 
-def first_path(task: Task, smooth: Smooth, vector: Array) -> Array:
+def first_path(task: Task, vector: Array) -> Array:
     """The smoothed measurements, and a simulation for the states that have none.
 
     Where the simulation follows the measurements too it is taken whole, being a trajectory.
     """
     model, record = task.model, task.record
-    measured = _measured(model, smooth)
+    measured = task.measured
     if np.isfinite(measured).all():
         return measured
     shooting, parts = task.shooting(vector, np.nan_to_num(measured)), []
@@ -235,9 +247,3 @@ def first_path(task: Task, smooth: Smooth, vector: Array) -> Array:
     simulated = np.vstack(parts)
     strays = np.mean((simulated - measured) ** 2, axis=0) > measured.var(0) / 2
     return np.where(strays.any() & np.isfinite(measured), measured, simulated)
-
-
-def _measured(model: Model, smooth: Smooth) -> Array:
-    """The smooth path, with NaN for the states of which the data show nothing."""
-    curves, blank = smooth.curves(model), smooth.record.times * np.nan
-    return np.column_stack([curves[x].rows if x in curves else blank for x in model.states])

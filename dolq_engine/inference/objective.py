@@ -8,6 +8,7 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
+from dolq_engine.errors import OutOfTime
 from dolq_engine.inference import guessing
 from dolq_engine.inference.noise import Weights, independent_share
 from dolq_engine.inference.parameters import Parameters
@@ -102,7 +103,7 @@ class Fit:
         """By term id, the factor by which the loss grows if the term is zeroed, with no refit."""
         try:
             problem = self.tangent.rate_problem(self.model, self.parameters, self.residuals)
-        except np.linalg.LinAlgError:
+        except (np.linalg.LinAlgError, OutOfTime):
             return {}
         problem.start = self.vector
         problem.aim(self.residuals)
@@ -175,8 +176,8 @@ class Fitter:
         differenced = not is_plain(model, record) or (
             parameters.log.any() and len(record.times) <= guessing.MOST_ROWS
         )
-        amounts = guessing.amounts(model, smooth)
-        task = Task(model, parameters, record, weights, self.advance, bool(differenced), amounts)
+        known = guessing.amounts(model, smooth), smooth.path(model)
+        task = Task(model, parameters, record, weights, self.advance, bool(differenced), *known)
         objective = Likelihood(task, smooth, self.rng, path, ceiling * len(record.value), final)
         vector = objective.start
         try:
@@ -247,12 +248,12 @@ class Likelihood(Objective):
         return np.asarray(np.clip(trials, self.lower, self.upper))
 
     def rough_losses(self, trials: Array) -> Array:
-        return guessing.rough_losses(self.task, self._smooth, trials)
+        return guessing.rough_losses(self.task, trials)
 
     def step(self, values: Array, slack: float = 0.0) -> "_Step | None":
         path = self._path
         if path is None:
-            path = guessing.first_path(self.task, self._smooth, values)
+            path = guessing.first_path(self.task, values)
         return self.linearize(values, path, np.inf, 0, slack)
 
     def linearize(
@@ -283,7 +284,7 @@ class Likelihood(Objective):
             else self._near(vector)
         )
         if step is None or not (step.holds(vector) or step.problem.loss(vector) > self.ceiling):
-            step = self._profiled(vector, hasty=self.ceiling < np.inf) or step
+            step = self._profiled(vector, hasty=self.ceiling < np.inf) or step or self.latest
         if step is None or step.problem.loss(vector) == np.inf:
             return None
         others = (
@@ -333,13 +334,12 @@ class _Step(Step):
         self._objective, self.tangent, self._slack = objective, tangent, slack
         self._promised, self.depth = promised, depth
         self.problem, self.loss = tangent.problem, tangent.loss
+        self._last: tuple[bytes | None, float] = None, 0.0
 
     def distance(self, values: Array) -> float:
-        return float(
-            np.nan_to_num(
-                np.abs(self.tangent.shift(values) / self.tangent.spreads).max(), nan=np.inf
-            )
-        )
+        if self._last[0] != values.tobytes():
+            self._last = values.tobytes(), self.tangent.distance(values)
+        return self._last[1]
 
     def take(self, values: Array, share: float = 1.0, slack: float = 0.0) -> "_Step | None":
         start, path = self.tangent.vector, self.tangent.moved(values, share)

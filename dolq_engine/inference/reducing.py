@@ -32,8 +32,10 @@ def reduced(data: Dataset, rows: int) -> tuple[Dataset, bool]:
     short = [_condensed(e, least, 2 * rows, data.hold_inputs) for e in sample]
     total = sum(len(e.times) for e in short)
     if total <= 2 * rows:
-        same = most == count and all(a is b for a, b in zip(short, sample, strict=True))
-        return data if same else replace(data, experiments=tuple(short)), most < count
+        changed = [old for old, new in zip(sample, short, strict=True) if new is not old]
+        thinned = any(np.diff(e.inputs, axis=0).any() for e in changed)
+        same = most == count and not changed
+        return data if same else replace(data, experiments=tuple(short)), most < count or thinned
     kept = short[:: int(np.sqrt(total / rows))]
     share = rows / sum(len(e.times) for e in kept)
     parts = (e.part(slice(2 + int(share * len(e.times)))) for e in kept)
@@ -41,16 +43,17 @@ def reduced(data: Dataset, rows: int) -> tuple[Dataset, bool]:
 
 
 def _condensed(experiment: Experiment, rows: int, most: int, hold: bool) -> Experiment:
-    """As few rows as the signal needs, and every row at which an input or a dose acts.
+    """As few rows as the signal needs. Noisy states are averaged by a least-squares spline.
 
-    Noisy states are averaged by a least-squares spline, and precise ones are just thinned.
+    Precise ones are just thinned. So are all where an input changes, since a spline would blur the
+    response; the rows that follow each change are then kept.
     """
     times, states = experiment.times, experiment.states
     breaks = 1 + np.flatnonzero(np.diff(experiment.inputs, axis=0).any(1))
-    breaks = np.union1d(breaks, breaks - (not hold))
-    if len(breaks) > most or np.isfinite(experiment.doses).any() or not np.diff(times).all():
+    after = np.add.outer(breaks, [hold - 1, 0, 1, 2, 3, 5, 8, 13, 21, 34]).ravel()
+    if len(after) > most / 2 or np.isfinite(experiment.doses).any() or not np.diff(times).all():
         return experiment
-    rows, step = max(rows, len(breaks)), 1 + len(times) // SAMPLE
+    rows, step = most // 4 if breaks.size else rows, 1 + len(times) // SAMPLE
     while True:
         if 2 * rows > len(times) or rows > most:
             return experiment
@@ -58,11 +61,11 @@ def _condensed(experiment: Experiment, rows: int, most: int, hold: bool) -> Expe
         if "unresolved" not in kinds:
             break
         rows *= 2
-    kept = np.union1d(np.linspace(0, len(times) - 1, rows).round().astype(int), breaks)
+    kept = np.union1d(np.linspace(0, len(times) - 1, rows).round().astype(int), after[after < len(times)])
     short = experiment.part(kept)
     for index, kind in enumerate(kinds):
         seen = np.flatnonzero(np.isfinite(states[:, index]))
-        if kind == "noisy":
+        if kind == "noisy" and not breaks.size:
             spline = _spline(times[seen], states[seen, index], rows)
             inside = (kept > seen[0]) & (kept < seen[-1])  # the ends of a spline are far noisier
             short.states[:, index] = np.where(inside, spline(times[kept]), np.nan)

@@ -66,6 +66,11 @@ class Smooth:
         known = rates | {name: curve for name, (curve, _) in self._curves.items()}
         return {state: known[state] for state in model.states if state in known}
 
+    def path(self, model: Model) -> Array:
+        """The states at the rows, with NaN for those of which the data show nothing."""
+        curves, blank = self.curves(model), self.record.times * np.nan
+        return np.column_stack([curves[x].rows if x in curves else blank for x in model.states])
+
     def _smoothed(self, record: Record, name: str) -> tuple[Curve, Curve]:
         """The column's curve, and that of its rate."""
         own = record.value[record.columns[name]]

@@ -23,6 +23,8 @@ TOLERANCE = 1e-4
 TOLERANCE_RANGE = (PRECISION / 300, 1e-6)
 # A linear approximation is believed this far in the logarithm of a constant.
 LOG_REACH = 2.0
+# Terms that cancel can grow without moving the path, but only this far is that believed.
+RATE_REACH = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Task:
     """What stays the same throughout one fit.
 
     If `differenced`, derivatives come from the integrator and not from collocation. `amounts` marks
-    the states that the model cannot carry below zero.
+    the states that the model cannot carry below zero. `measured` is the smooth path, or NaN.
     """
 
     model: Model
@@ -40,9 +42,18 @@ class Task:
     advance: Advance
     differenced: bool
     amounts: Mask
+    measured: Array
+
+    @cached_property
+    def _least(self) -> Array:
+        """The sizes and spreads that the data show. A path that fits badly may have far less."""
+        return np.nan_to_num([np.sqrt(np.mean(self.measured**2, axis=0)), self.measured.std(0)])
+
+    def spreads(self, path: Array, sizes: Array) -> Array:
+        return np.asarray(np.max([path.std(0), 1e-3 * sizes, self._least[1]], axis=0))
 
     def shooting(self, vector: Array, path: Array, misfit: float = 1.0) -> Shooting:
-        sizes = np.sqrt(np.mean(path**2, axis=0))
+        sizes = np.maximum(np.sqrt(np.mean(path**2, axis=0)), self._least[0])
         sizes[sizes == 0] = 1
         least, most = TOLERANCE_RANGE
         wanted = TOLERANCE * self.weights.relative * np.sqrt(misfit)
@@ -94,7 +105,7 @@ class Tangent:
         self._shooting = task.shooting(vector, path, misfit)
         self._predicted = self._shooting.predicted()
         self._errors = task.weights.errors(self._predicted)
-        self.spreads = np.maximum(path.std(0), 1e-3 * self._shooting.sizes)
+        self.spreads = task.spreads(path, self._shooting.sizes)
         self.problem, self._shift = self._differenced() if task.differenced else self._collocated()
         self.loss = self.problem.loss(vector)
         if self.loss == np.inf:
@@ -106,6 +117,17 @@ class Tangent:
         if self._last is None or self._last[0] != vector.tobytes():
             self._last = vector.tobytes(), self._shift(vector)
         return self._last[1]
+
+    def distance(self, vector: Array) -> float:
+        """How far the path would move, in spreads; or a rate, in multiples of `RATE_REACH`."""
+        distance = np.abs(self.shift(vector) / self.spreads).max()
+        if isinstance(problem := self.problem, RateProblem) and problem.states:
+            before = problem.rates(self.vector)
+            sizes, moves = (np.linalg.norm(x, axis=1) for x in (before, problem.rates(vector) - before))
+            same = np.equal.outer(problem.states, problem.states)
+            largest = (same * (sizes + moves / 100)).max(1)
+            distance = max(distance, np.nanmax(moves / largest, initial=0) / RATE_REACH)
+        return float(np.nan_to_num(distance, nan=np.inf))
 
     def moved(self, vector: Array, share: float = 1.0) -> Array:
         """The path after a share of that shift. Amounts fall by a factor, and so stay positive."""

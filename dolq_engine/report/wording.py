@@ -167,13 +167,13 @@ def drift(answer: Answer) -> str:
 def early_stop(answer: Answer) -> str:
     if answer.stopped == "finished":
         return ""
-    stop = f"The {'search' if answer.rounds else 'fit'} {_STOPS[answer.stopped]}"
+    stop = f"The {'search' if answer.rounds else 'work'} {_STOPS[answer.stopped]}"
     return f"{stop}; this is the best so far. {answer.failure or ''}".strip()
 
 
 def effort(answer: Answer, run: RunInfo) -> str:
     took = f"{run.seconds:.1f} s"
-    took = f"{count(answer.rounds, 'round')} in {took}" if answer.rounds else f"Fitted in {took}"
+    took = f"{count(answer.rounds, 'round')} in {took}" if answer.rounds else f"Done in {took}"
     if not run.llm.calls:
         return f"{took}, with no LLM."
     return (

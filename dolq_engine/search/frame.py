@@ -37,6 +37,7 @@ class Frame:
     knowledge: Knowledge
     names: Names
     is_retimed: bool = False
+    is_autonomous: bool = False
 
     @staticmethod
     def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":

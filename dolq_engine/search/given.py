@@ -87,6 +87,7 @@ def _explore(session: Session, model: Model, data: Dataset) -> None:
     if has_two_clocks(data) and (TIME in model.variables or model.origin is not None):
         own = Smooth(Record.of(data, first.model_copy(update={"own_clocks": True}), model.origin))
         frames = [replace(frame, smooth=own), *frames[: model.origin is None]]
+    session.last_resort = lambda: _unfitted(model, archive, frames[0])
     for frame in frames:
         if fit := _best_fit(model, archive, frame):
             archive.enter(fit, frame)
@@ -95,6 +96,13 @@ def _explore(session: Session, model: Model, data: Dataset) -> None:
         clocks = {"own_clocks": best.fit.record.timing.own_clocks}
         frame = retimed(archive, best.frame, data, [x.model_copy(update=clocks) for x in others])
         sharing.reconsider(archive, frame)
+
+
+def _unfitted(model: Model, archive: Archive, frame: Frame) -> None:
+    """The model at a plausible guess, for want of time."""
+    idle = replace(archive.fitter, minimize=lambda problem: problem.start)
+    if fit := idle.fit(_positive(model, frame.smooth), frame.smooth, archive.calibration.weights):
+        archive.enter(fit, frame)
 
 
 def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:

@@ -109,6 +109,12 @@ def _confirm(
     wild = np.all([outliers(record, predicted, x.deviations(record, predicted)) for x in noises], 0)
     if trusted is data and not wild.any():
         return done
+    # A suspect may be the one value that pins a constant, and then a fit to all of them has no miss.
+    everything = done if trusted is data else _refitted(session, leaders, data)
+    if everything and (top := everything.archive.best()) and everything is not done:
+        noise, fitted = everything.archive.calibration.noise(top.fit), top.fit.predicted_on(record)
+        if is_adequate(top.fit) and not outliers(record, fitted, noise.deviations(record, fitted)).any():
+            return everything
     masks = [np.zeros(e.states.shape, dtype=bool) for e in data.experiments]
     for k in np.flatnonzero(wild):
         masks[record.experiment[record.row[k]]][record.source[k], record.column[k]] = True
@@ -118,10 +124,12 @@ def _confirm(
     # A miss is the value's fault only if the model is otherwise right, or it broke its curve.
     for chosen, will_do in ((masks, is_adequate), (suspected, explains)):
         kept = without(data, chosen)
+        if kept is data:
+            break
         again = done if _same(kept, trusted) else _refitted(session, leaders, kept)
-        if kept is data or (again and (top := again.archive.best()) and will_do(top.fit)):
-            return again or done
-    return (done if trusted is data else _refitted(session, leaders, data)) or done
+        if again and (top := again.archive.best()) and will_do(top.fit):
+            return again
+    return everything or done
 
 
 def _refitted(session: Session, entries: Sequence[Entry], data: Dataset) -> _Confirmed | None:
@@ -158,9 +166,9 @@ def _same(first: Dataset, second: Dataset) -> bool:
 
 
 def _is_worse(whole: Archive, part: Archive) -> bool:
-    """Whether what explained the part fails on the whole."""
+    """Whether what explained the part fails on the whole, or the part showed nothing."""
     ours, theirs = whole.best(), part.best()
     if ours is None or theirs is None or is_adequate(ours.fit):
-        return ours is None
+        return ours is None or (theirs is not None and not explains(theirs.fit))
     worse = sum(errors(ours.fit).values()) > 2 * sum(errors(theirs.fit).values())
     return is_adequate(theirs.fit) or (worse and explains(theirs.fit))

@@ -9,6 +9,7 @@ import numpy as np
 
 from dolq_engine.errors import InputError, NoModel
 from dolq_engine.llm.budget import BudgetSpent
+from dolq_engine.model.functions import TIME
 from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.context import Context
@@ -221,7 +222,7 @@ class Loop:
         return best
 
     def _allow(self, term: Term) -> Term | None:
-        if self._jury.admits(term, self._base):
+        if self._jury.admits(term, self._base) and not (self._frame.is_autonomous and term.uses(TIME)):
             return self._frame.knowledge.bound(term, self._frame.data.variables)
         return None
 

@@ -48,6 +48,11 @@ def _explore(session: Session, data: Dataset) -> None:
     frame = retimed(archive, frame, data, others)
     if frame not in session.pools:
         _loop(session, archive, frame)
+    if others and (best := archive.best()) and (not is_adequate(best.fit) or _is_strained(best)):
+        # A model that made up for the wrong course of an input is no test of the right one.
+        if all(x.smooth.record.timing != others[0] for x in session.pools):
+            _loop(session, archive, _read_as(others[0], frame, data))
+        frame = (archive.best() or best).frame
     best, timing = archive.best(), frame.smooth.record.timing
     if (
         best
@@ -59,7 +64,8 @@ def _explore(session: Session, data: Dataset) -> None:
     if settings.order is None and (best := archive.best()) and _falls_short(best):
         session.context.emit(Notice(text="First-order equations fall short; trying second order."))
         second = Frame.of(best.frame.smooth, settings.knowledge, names, order=2)
-        second = replace(second, is_retimed=best.frame.is_retimed)
+        # Where a clock already explains the data, second order is of interest only without one.
+        second = replace(second, is_retimed=best.frame.is_retimed, is_autonomous=explains(best.fit))
         _loop(session, archive, second)
         retimed(archive, second, data, [x for x in (first, *others) if x != timing])
 
@@ -69,22 +75,27 @@ def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing])
     best = archive.best(frame)
     if best is None or is_exact(best.fit) or not others:
         return frame
-    frames, suggested = [frame], timings(data)[0].inputs.keys()
-    for timing in others:
-        if best.model.variables & set(data.input_names):
-            record = Record.of(data, timing, best.model.origin)
-            frames.append(
-                replace(frame, smooth=Smooth(record), is_retimed=timing.inputs.keys() != suggested)
-            )
-            archive.add(best.model, frames[-1], best.fit.path, best.fit.values)
+    frames = [frame]
+    for timing in others if best.model.variables & set(data.input_names) else ():
+        frames.append(_read_as(timing, frame, data))
+        archive.add(best.model, frames[-1], best.fit.path, best.fit.values)
     archive.calibrate()
     return next((entry.frame for entry in archive.ranked() if entry.frame in frames), frame)
+
+
+def _read_as(timing: Timing, frame: Frame, data: Dataset) -> Frame:
+    smooth = Smooth(Record.of(data, timing, frame.known.origin))
+    return replace(frame, smooth=smooth, is_retimed=timing.inputs.keys() != timings(data)[0].inputs.keys())
 
 
 def _loop(session: Session, archive: Archive, frame: Frame) -> None:
     """A frame in which no model is found matters only if no other frame has one."""
     with suppress(*[NoModel] * (archive.best() is not None)):
         Loop(session, archive, frame).run()
+
+
+def _is_strained(best: Entry) -> bool:
+    return TIME in best.model.variables or best.frame.intricacy(best.model) > 1
 
 
 def _falls_short(best: Entry) -> bool:

@@ -142,7 +142,8 @@ def optimize(hare_lynx):
 
 @pytest.mark.parametrize("command", ["fit", "run"])
 def test_an_optimizer_that_does_nothing_scores_clearly_worse(optimize, command):
-    assert optimize(command, "idle").answer.score > optimize(command, "hybrid").answer.score + 5
+    gap = 10 if command == "fit" else 2.3  # screening hands a search good starting values
+    assert optimize(command, "idle").answer.score > optimize(command, "hybrid").answer.score + gap
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,8 @@ def finalists(
         del systems[COMBINATIONS * 2 // max(len(options), 2) + 2 :]
     best = systems[0]
     base = tuple(own[0] for own in options) if around_model else best
-    chosen = new(systems, promise(base) + MARGIN, OVERALL - around_model)
+    # Constants that agree in the best must not hide its rivals.
+    chosen = new(systems, promise(base) + _agreement(_terms(base)) + MARGIN, OVERALL - around_model)
     if around_model:
         for k, own in enumerate(options):
             changes = ((*base[:k], option, *base[k + 1 :]) for option in own)

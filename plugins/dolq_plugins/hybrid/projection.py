@@ -57,7 +57,7 @@ def _project(problem: Problem, values: Array) -> tuple[float, Array, Array]:
 def _polish(problem: Problem, start: Array, steps: int, gain: float) -> tuple[float, Array, Array]:
     loss, values, residuals = _project(problem, start)
     damping = 1e-12
-    for _ in range(steps if np.isfinite(loss) else 0):
+    for number in range(steps if np.isfinite(loss) else 0):
         jacobian = np.nan_to_num(problem.jacobian(values), posinf=0, neginf=0)
         slope = jacobian.T @ residuals
         pinned = ((values <= problem.lower) & (slope > 0)) | (
@@ -67,7 +67,8 @@ def _polish(problem: Problem, start: Array, steps: int, gain: float) -> tuple[fl
         scales = np.where(pinned | ~(norms > 0) | np.isinf(norms), 0, 1 / norms)
         orthogonal, triangle = np.linalg.qr(jacobian * scales)
         wanted = np.concatenate([-orthogonal.T @ residuals, np.zeros(len(values))])
-        if wanted @ wanted <= gain * loss:
+        # A small share of the loss of many rows is still worth one step.
+        if wanted @ wanted <= (gain if number else min(gain, 1e-12)) * loss:
             break
         for _ in range(12):
             damped = np.vstack([triangle, np.diag(np.sqrt(damping) * ~problem.linear)])
