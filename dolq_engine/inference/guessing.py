@@ -109,7 +109,7 @@ def _seeds(
         drawn = draw_constants(law.shape, point, rng.random((count, law.shape.size)))
         for factor, own in law.shape.split(list(zip(law.constants, drawn.T, strict=True))):
             # A polynomial's constants may as well be rates, so half the time they are left open.
-            plain = factor.expression.is_polynomial()
+            plain = bool(factor.expression.is_polynomial())
             for name, values in own if factor.variables else ():
                 seeds[name] = np.abs(values) if model.constants[name].log else values
                 seeds[name][: plain * count // 2] = np.nan
@@ -171,7 +171,9 @@ def _transfers(model: Model, record: Record) -> list[tuple[str, str]]:
     ones, pairs = dict.fromkeys(model.constants, 1.0), []
     for alike in _alike(model):
         moves = [move for k in alike for move in model.processes[k].yields(ones).items()]
-        pairs += [(x, y) for x, a in moves for y, b in moves if a < 0 < b and y not in record.columns]
+        pairs += [
+            (x, y) for x, a in moves for y, b in moves if a < 0 < b and y not in record.columns
+        ]
     return pairs
 
 

@@ -61,7 +61,9 @@ def _condensed(experiment: Experiment, rows: int, most: int, hold: bool) -> Expe
         if "unresolved" not in kinds:
             break
         rows *= 2
-    kept = np.union1d(np.linspace(0, len(times) - 1, rows).round().astype(int), after[after < len(times)])
+    kept = np.union1d(
+        np.linspace(0, len(times) - 1, rows).round().astype(int), after[after < len(times)]
+    )
     short = experiment.part(kept)
     for index, kind in enumerate(kinds):
         seen = np.flatnonzero(np.isfinite(states[:, index]))

@@ -123,7 +123,9 @@ class Tangent:
         distance = np.abs(self.shift(vector) / self.spreads).max()
         if isinstance(problem := self.problem, RateProblem) and problem.states:
             before = problem.rates(self.vector)
-            sizes, moves = (np.linalg.norm(x, axis=1) for x in (before, problem.rates(vector) - before))
+            sizes, moves = (
+                np.linalg.norm(x, axis=1) for x in (before, problem.rates(vector) - before)
+            )
             same = np.equal.outer(problem.states, problem.states)
             largest = (same * (sizes + moves / 100)).max(1)
             distance = max(distance, np.nanmax(moves / largest, initial=0) / RATE_REACH)

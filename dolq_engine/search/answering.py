@@ -78,7 +78,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     likelihood = Weights.of(noise, record, expected).log_likelihood(expected)
     offset = -likelihood - best.evidence.misfit
     alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
-    others = other_optima(findings.explored)
+    others = other_optima(findings.explored, len(fit.residuals))
     alternatives += [
         _alternative(other, archive.score(best) + offset + gap) for other, gap in others
     ]

@@ -113,7 +113,10 @@ def _confirm(
     everything = done if trusted is data else _refitted(session, leaders, data)
     if everything and (top := everything.archive.best()) and everything is not done:
         noise, fitted = everything.archive.calibration.noise(top.fit), top.fit.predicted_on(record)
-        if is_adequate(top.fit) and not outliers(record, fitted, noise.deviations(record, fitted)).any():
+        if (
+            is_adequate(top.fit)
+            and not outliers(record, fitted, noise.deviations(record, fitted)).any()
+        ):
             return everything
     masks = [np.zeros(e.states.shape, dtype=bool) for e in data.experiments]
     for k in np.flatnonzero(wild):

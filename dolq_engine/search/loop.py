@@ -222,7 +222,9 @@ class Loop:
         return best
 
     def _allow(self, term: Term) -> Term | None:
-        if self._jury.admits(term, self._base) and not (self._frame.is_autonomous and term.uses(TIME)):
+        if self._jury.admits(term, self._base) and not (
+            self._frame.is_autonomous and term.uses(TIME)
+        ):
             return self._frame.knowledge.bound(term, self._frame.data.variables)
         return None
 

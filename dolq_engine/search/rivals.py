@@ -61,9 +61,13 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
     return distinct([best, *close])[1 : 1 + MOST] if close else []
 
 
-def other_optima(archive: Archive) -> Iterator[tuple[Fit, float]]:
-    """Values of the user's constants that lie outside the intervals, and the nats they lose."""
-    if not archive.optima or (best := archive.best()) is None:
+def other_optima(archive: Archive, count: int) -> Iterator[tuple[Fit, float]]:
+    """Values of the user's constants that lie outside the intervals, and the nats they lose.
+
+    What a small part of the `count` observations could not tell apart says nothing of the whole.
+    """
+    best = archive.best()
+    if best is None or not archive.optima or 2 * len(best.fit.residuals) < count:
         return
     effective, kept = archive.calibration.effective, [best.fit]
     uncertainty, least = Uncertainty(best.fit, effective), min(x.misfit for x in archive.optima)

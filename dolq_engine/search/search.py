@@ -85,7 +85,9 @@ def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing])
 
 def _read_as(timing: Timing, frame: Frame, data: Dataset) -> Frame:
     smooth = Smooth(Record.of(data, timing, frame.known.origin))
-    return replace(frame, smooth=smooth, is_retimed=timing.inputs.keys() != timings(data)[0].inputs.keys())
+    return replace(
+        frame, smooth=smooth, is_retimed=timing.inputs.keys() != timings(data)[0].inputs.keys()
+    )
 
 
 def _loop(session: Session, archive: Archive, frame: Frame) -> None:

@@ -147,7 +147,9 @@ class Selection:
                 {term.shape for term in known.equation(state)},
             )
             own = [term for term in terms if term.state == state]
-            options.append(screen(subsets, own, not around or frame.prior.structure(own) > PLAUSIBLE))
+            options.append(
+                screen(subsets, own, not around or frame.prior.structure(own) > PLAUSIBLE)
+            )
             for term in (term for option in options[-1][::-1] for term in option.terms):
                 self._pool.remember(term)
 

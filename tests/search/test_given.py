@@ -73,3 +73,9 @@ def test_a_needless_constant_has_an_interval_and_a_confounded_one_has_none(measu
     intervals = {c.name: c.interval for term in terms for c in term.constants}
     assert intervals["c"][0] <= 0 < intervals["c"][1]
     assert intervals["a"] is intervals["b"] is None
+
+
+def test_constants_inside_a_function_of_time_need_no_guess(measure):
+    data = measure(lambda t, x: [np.exp(-0.4 * t) - 1.5 * x], [2], 8, noise=0.01)
+    found = fit(data, ["x0' = exp(-a*t) - y", "y := b*x0", "x0(0) = c"]).constants
+    assert [found[name].value for name in "abc"] == pytest.approx([0.4, 1.5, 2], 0.03)

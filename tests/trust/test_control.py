@@ -60,7 +60,7 @@ def test_a_search_that_is_cut_short_is_not_called_a_fit(cli, forgotten):
     outcome = cli(f"run {forgotten} --time-limit 0.5")
 
     assert "time limit" in outcome.out
-    assert "The fit stopped" not in outcome.out
+    assert "fit stopped" not in outcome.out
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
