@@ -1,5 +1,6 @@
 """The input or state that acts only after a lag, and a first value of that lag."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
 
@@ -11,11 +12,12 @@ from dolq_engine.model.functions import symbol
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import Delay, Formula
 
-# A lag is worth a search if it leaves at most this share of what a quadratic law leaves.
+# A lag is worth a search if it leaves at most this share of what a quadratic law leaves. The past
+# of a state can imitate much, so it must do as well six times over.
 WORTH = 0.8
 
 
-def delayed(weak: WeakForm, known: Model) -> Model | None:
+def delayed(weak: WeakForm, known: Model, sources: Sequence[str]) -> Model | None:
     """The known model with the delayed variable that helps a quadratic law most, if any does."""
     record = weak.record
     names, times = [*record.columns, *record.data.input_names], record.times[record.rows[0]]
@@ -38,14 +40,17 @@ def delayed(weak: WeakForm, known: Model) -> Model | None:
             shares.append(np.sum((rest - effects @ np.linalg.lstsq(effects, rest)[0]) ** 2) / (rest @ rest))
         return float(min(shares))
 
-    lags, found = np.geomspace(np.ptp(times) / len(times), np.ptp(times) / 4, 2 * LAGS), []
-    for source in names:
+    step, found = np.ptp(times) / len(times), []
+    for source in sources:
+        # A state's recent past only stands in for its rate.
+        is_state = source in known.states
+        lags = np.geomspace(step * (4 if is_state else 1), np.ptp(times) / 4, 2 * LAGS)
         best = min(lags, key=lambda lag: left(_with_delay(known, source, lag, names)))
         finer = best * (lags[1] / lags[0]) ** np.linspace(-1, 1, LAGS // 2)
-        found.append(min((_with_delay(known, source, lag, names) for lag in finer), key=left))
-    # An input is the likelier to lag, since a state's past only echoes it.
-    helpful = [model for model in found if left(model) < WORTH]
-    return min(helpful, key=lambda m: (m.delays[0].source in known.states, left(m)), default=None)
+        model = min((_with_delay(known, source, lag, names) for lag in finer), key=left)
+        if left(model) < (WORTH**6 if is_state else WORTH) and not (is_state and best == lags[0]):
+            found.append(model)
+    return min(found, key=left, default=None)
 
 
 def _with_delay(known: Model, source: str, lag: float, taken: list[str]) -> Model:
@@ -53,5 +58,5 @@ def _with_delay(known: Model, source: str, lag: float, taken: list[str]) -> Mode
     while name in taken or constant in (*taken, *known.constants):
         name, constant = f"{name}2", f"{constant}2"
     delay = Delay(name, source, Formula.of(symbol(constant), ()))
-    table = {**known.constants, constant: Constant(float(lag), constant, low=0)}
+    table = {**known.constants, constant: Constant(float(lag), constant, low=lag / 2)}
     return replace(known, delays=(delay,), constants=table)

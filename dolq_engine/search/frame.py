@@ -44,6 +44,7 @@ class Frame:
     names: Names
     is_retimed: bool = False
     unmeasured: tuple[str, ...] = ()
+    is_autonomous: bool = False
 
     @staticmethod
     def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":

@@ -60,7 +60,7 @@ def test_a_search_that_is_cut_short_is_not_called_a_fit(cli, forgotten):
     outcome = cli(f"run {forgotten} --time-limit 0.5")
 
     assert "time limit" in outcome.out
-    assert "The fit stopped" not in outcome.out
+    assert "fit stopped" not in outcome.out
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
@@ -142,7 +142,8 @@ def optimize(hare_lynx):
 
 @pytest.mark.parametrize("command", ["fit", "run"])
 def test_an_optimizer_that_does_nothing_scores_clearly_worse(optimize, command):
-    assert optimize(command, "idle").answer.score > optimize(command, "hybrid").answer.score + 5
+    gap = 10 if command == "fit" else 2.3  # screening hands a search good starting values
+    assert optimize(command, "idle").answer.score > optimize(command, "hybrid").answer.score + gap
 
 
 @pytest.mark.parametrize(
