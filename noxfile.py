@@ -33,7 +33,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(venv_backend="uv")
 def lowest(session: nox.Session) -> None:
-    """The same tests, with each dependency at its lower bound."""
+    """The tests with each dependency at its lower bound. Arguments after `--` go to pytest."""
     session.install("--resolution", "lowest-direct", "-e", ".[test]")
     session.run("pytest", *session.posargs)
 

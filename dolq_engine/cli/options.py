@@ -33,6 +33,7 @@ DATA = {
     "step": _one("SIZE|COL", "The time between rows, in place of a time column."),
     "state": _many("[NAME=]COL", "A column to find an equation for."),
     "input": _many("[NAME=]COL", "A column that drives the system."),
+    "dose": _many("[NAME=]COL", "A column that has a number where a dose was given."),
     "interpolate": _switch(
         "--interpolate", "Join inputs by straight lines. By default the data decide."
     ),

@@ -42,15 +42,23 @@ EquationFiles = Annotated[
 
 
 @takes(DATA, SEARCH, FITTING, LLM, BUDGETS, PLUGINS, RUNNING, OUT)
-def run(context: Context, data: Files = None, json: Json = False, **flags: Any) -> None:
+def run(
+    context: Context,
+    data: Files = None,
+    equations: EquationFiles = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
     """Find the equations behind the data.
 
     With no data, this reads ./dolq.toml, or else runs the glider example. Nothing leaves this
-    machine unless you ask for an LLM.
+    machine unless you ask for an LLM. With --equations, it finds what your model lacks.
     """
     from dolq_engine.cli import session
+    from dolq_engine.run.config import read_equations
 
-    given = as_settings(flags | {"data": data, "json": json or None})
+    lines = [line for file in equations or () for line in read_equations(file)]
+    given = as_settings(flags | {"data": data, "extend": lines, "json": json or None})
     session.start(given, _command(context), fitting=False)
 
 

@@ -43,6 +43,9 @@ class Layout(BaseModel):
     input: tuple[str, ...] = Field(
         (), description="A column that drives the system, or a condition such as a dose."
     )
+    dose: tuple[str, ...] = Field(
+        (), description="A column that has a number where a dose was given."
+    )
     interpolate: bool = Field(
         False, description="Interpolate inputs linearly between rows instead of holding them."
     )

@@ -46,6 +46,7 @@ def make_plan(table: Table, layout: Layout, mentions: Mentions | None, origin: s
     names = [find(layout.names, table.columns)] if layout.names else []
     # In a long layout the other flags may name variables that are not columns yet.
     flags = () if names else (*layout.state, *layout.ignore)
+    flags += () if mentions else layout.dose
     claimed = {*given, *names, *layout.ignore, *(choose(flag, table.columns)[0] for flag in flags)}
     measured, acting = _named_in(table, mentions)
     taken = claimed | {c for c in measured | acting if not (is_time(c) or table.is_dated(c))}
@@ -100,7 +101,8 @@ def _roles(
     """The states, inputs and doses. States are inferred among `candidates`, some of the `free`."""
     states = [choose(flag, table.columns) for flag in layout.state]
     inputs = [choose(flag, table.columns) for flag in layout.input]
-    chosen = dict.fromkeys(column for column, _ in (*states, *inputs))
+    doses = [] if mentions else [choose(flag, table.columns) for flag in layout.dose]
+    chosen = dict.fromkeys(column for column, _ in (*states, *inputs, *doses))
     _check_apart(time, list(chosen))
     settled = {*chosen, *(find(flag, table.columns) for flag in layout.ignore)}
     free = [c for c in free if c not in settled]
@@ -130,7 +132,8 @@ def _roles(
             f"{table.name} has no column of changing numbers to find an equation for. "
             + " ".join(table.notes)
         )
-    return [*name_variables(states, inputs), {}]
+    first, second = name_variables(states, inputs)
+    return [first, second, name_variables(doses, [], first | second)[0]]
 
 
 def _check_rows(table: Table) -> None:

@@ -160,9 +160,7 @@ def _alike(model: Model) -> list[list[int]]:
     """The processes that have the same rate."""
     groups: dict[object, list[int]] = {}
     for k, process in enumerate(model.processes):
-        constants = [model.constants[x] for x in (process.coefficient, *process.law.constants) if x]
-        names = tuple(constant.value if constant.fixed else constant.name for constant in constants)
-        groups.setdefault((process.law.shape, names), []).append(k)
+        groups.setdefault(model.rate_of(process), []).append(k)
     return list(groups.values())
 
 

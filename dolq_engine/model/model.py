@@ -1,6 +1,6 @@
 """The one model type, which fitting, the search, storage and the exports all share."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -102,6 +102,11 @@ class Model:
             if term.constants[0].fixed and term.coefficient == 1
             if term.shape.key in self.states and term.shape.key != term.state
         }
+
+    def rate_of(self, process: Process) -> Hashable:
+        """Equal for processes that have the same rate."""
+        constants = (self.constants[x] for x in (process.coefficient, *process.law.constants) if x)
+        return process.law.shape, tuple(c.value if c.fixed else c.name for c in constants)
 
     def by_name(self, values: Any) -> dict[str, Any]:
         """`values`, which has an entry for each constant, by the constants' names."""

@@ -1,7 +1,7 @@
 """From a model that the search made to statements that `fit` reads back."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 
 import sympy
@@ -33,7 +33,13 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
         key=lambda p: (model.states.index(p.states[0]), len(p.law.shape.key)),
     )
     given = {name for p in processes if p.origin == GIVEN for name in p.constants}
-    taken = {*taken, *given, *(x for x in model.constants if not x[1:].isdigit()), *model.states, *model.variables}
+    taken = {
+        *taken,
+        *given,
+        *(x for x in model.constants if not x[1:].isdigit()),
+        *model.states,
+        *model.variables,
+    }
     fresh = (f"k{number}" for number in count(1) if f"k{number}" not in taken)
     names: dict[str, tuple[str, int]] = {}
     in_rates = dict.fromkeys(name for process in processes for name in process.constants)
@@ -43,10 +49,16 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
             names[name] = name, 1
         elif not constant.fixed:
             names[name] = next(fresh), -1 if constant.value < 0 else 1
-    names |= {name: (name, 1) for name in model.constants if name not in in_rates and name[-1] != ")" and name[:2] != "__"}
+    names |= {
+        name: (name, 1)
+        for name in model.constants
+        if name not in in_rates and name[-1] != ")" and name[:2] != "__"
+    }
     symbols = {name: _number(constant.value) for name, constant in model.constants.items()}
     symbols |= {name: sign * symbol(_FIRST + new) for name, (new, sign) in names.items()}
-    lagged = {symbol(x.name): symbol(f"{x.source}(t - {x.lag.expression(symbols)})") for x in model.delays}
+    lagged = {
+        symbol(x.name): symbol(f"{x.source}(t - {x.lag.expression(symbols)})") for x in model.delays
+    }
     as_reactions = amounts and any(process.reaction for process in processes)
     rates: dict[str, list[sympy.Expr]] = {state: [] for state in model.states}
     lines = []
@@ -59,7 +71,31 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
     lines += [
         f"{x}' = {summed(terms)}" for x, terms in rates.items() if not (as_reactions and terms)
     ]
+    lines += [f"{jump.state} += {jump.amount.expression(symbols)}" for jump in model.jumps]
     return Listing([line.replace(_FIRST, "") for line in lines], names)
+
+
+def added(model: Model, taken: Collection[str]) -> Listing:
+    """The reactions that the search added to a user's model."""
+    processes = (replace(p, reaction=True) for p in model.processes if p.origin != GIVEN)
+    rest = Model(model.states, constants=model.constants).with_processes(processes)
+    whole = listing(rest, {*taken, *(model.constants.keys() - rest.constants.keys())})
+    return Listing([line for line in whole.statements if "->" in line], whole.names)
+
+
+def written_process(model: Model, alike: Sequence[Process]) -> str:
+    """Processes of one shape as one reaction: by name if given, and else with its numbers."""
+    first, named = alike[0], model.named
+    given = (name for name in first.constants if first.origin == GIVEN and name[:2] != "__")
+    symbols = {name: numeral(value, 3) for name, value in named.items()} | {
+        x: symbol(x) for x in given
+    }
+    rate = first.law.expression(symbols) * symbols.get(first.coefficient, 1)
+    ratios = (named.get(p.coefficient, 1) / named.get(first.coefficient, 1) for p in alike)
+    scaled = (p.scaled(float(f"{ratio:.2g}")) for p, ratio in zip(alike, ratios, strict=True))
+    return _reaction(
+        replace(first, changes=tuple(c for p in scaled for c in p.changes)), rate, model
+    )
 
 
 def _reaction(process: Process, rate: sympy.Expr, model: Model) -> str:

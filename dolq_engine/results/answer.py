@@ -100,6 +100,17 @@ class LeftOut(Part):
     reason: str
 
 
+class Edit(Part):
+    """A change to the user's model, and the nats by which it raises the evidence.
+
+    Those are None if the model cannot be fitted without the process.
+    """
+
+    action: Literal["add", "drop"]
+    process: str
+    nats: float | None
+
+
 class Prediction(Part):
     """R² on data that the constants were not fitted to; `on` says which, in a few words."""
 
@@ -136,6 +147,7 @@ class Answer(Part):
     noise: dict[str, Noise]
     fixed: list[str] = []
     combinations: dict[str, Value] = {}
+    edits: list[Edit] = []
     timing: Timing = Timing()
     changes: list[Change] = []
     left_out: list[LeftOut] = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.prediction import Scores
-from dolq_engine.results.answer import Value, Verdict
+from dolq_engine.results.answer import Edit, Value, Verdict
 from dolq_engine.scoring.adequacy import (
     EXCESS,
     PRECISE,
@@ -35,6 +35,7 @@ class Doubts:
     intricacy: float = 0.0
     hasty: bool = False
     cut_short: bool = False
+    needless: Sequence[str] = ()
     open_constants: Sequence[str] = ()
     combinations: Mapping[str, Value] = field(default_factory=dict)
     complaint: str = ""
@@ -54,6 +55,20 @@ def verdict(fit: Fit, r2: Scores, doubts: Doubts) -> tuple[Verdict, str]:
         return "ambiguous", doubt + aside
     alone = ", and no other that was tried comes close" if doubts.searched else ""
     return "determined", f"The model explains the data down to the noise{alone}.{aside}"
+
+
+def remarks(unmeasured: Sequence[str], edits: Sequence[Edit] | None) -> str:
+    """What the search brought in, and if it started from the user's model, what to change there."""
+    said = [
+        f"{state} is a state that was not measured. Its scale is arbitrary, and was fixed."
+        for state in unmeasured
+    ]
+    for edit in edits or ():
+        rise = "" if edit.nats is None else f", which raises the evidence by {edit.nats:.1f} nats"
+        said.append(f'{edit.action.capitalize()} "{edit.process}"{rise}.')
+    if edits is not None and not edits:
+        said.append("Nothing was found to add to your model or to drop from it.")
+    return "".join(f" {sentence}" for sentence in said)
 
 
 def _failure(fit: Fit, strays: bool, doubts: Doubts) -> str:
@@ -86,6 +101,8 @@ def _doubt(fit: Fit, doubts: Doubts) -> str:
             else f"At least {doubts.rivals} other models fit"
         )
         return f"{others} about as well, so these data do not settle the equations."
+    if doubts.needless:
+        return f"The model fits, but the data do not show that it needs {doubts.needless[0]}."
     if doubts.test and _worse(doubts.test, fit):
         return "The model fits the test data clearly worse than those that it was fitted to."
     if not is_adequate(fit):

@@ -125,6 +125,7 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
     # The search is slow to import, and `show` and a batch's parent never need it.
     with LOADING:
         from dolq_engine.search.clock import Clock
+        from dolq_engine.search.extending import extend
         from dolq_engine.search.given import fit_given
         from dolq_engine.search.search import search
         from dolq_engine.search.session import Session
@@ -147,6 +148,8 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         session = Session(settings, team, context, Clock(settings.time_limit, interrupts.received))
         if settings.equations:
             answer = fit_given(settings.equations, session, job.test)
+        elif settings.extend:
+            answer = extend(settings.extend, session, job.test)
         else:
             answer = search(session, job.test)
         interrupts.hold()

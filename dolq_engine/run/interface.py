@@ -27,9 +27,12 @@ def discover(data: object = None, **settings: Any) -> Result | list[Result]:
 
     Any setting is a keyword, as in `discover("flu.csv", state=["S", "I"], seed=1)`. So are
     `config`, a TOML file of settings, and `observe`, a function that is called with each event.
-    `test` takes the same forms as `data`. With `each` or `repeats` there is a list of results.
+    `test` takes the same forms as `data`. `equations` is your own model, to find what it lacks.
+    With `each` or `repeats` there is a list of results.
     Nothing is written unless `out` names a folder. Ctrl-C gives the best result so far.
     """
+    if "equations" in settings:
+        settings["extend"] = settings.pop("equations")
     return _solve(data, False, **settings)
 
 

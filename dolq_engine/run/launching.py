@@ -46,7 +46,8 @@ def read_data(settings: Settings, given: Sequence[object] = ()) -> list[Dataset]
         with LOADING:
             from dolq_engine.data.reading import read  # pandas is slow to import
 
-        named = Mentions(*mentions(settings.equations)) if settings.equations else None
+        lines = settings.equations or settings.extend
+        named = Mentions(*mentions(lines)) if lines else None
         return read(sources, settings, settings.describe, named)
     if sources:
         raise InputError("Give data or an example, not both.")

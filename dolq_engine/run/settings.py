@@ -39,6 +39,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
     describe: str = Field("", description="A few sentences about the system.")
     test: tuple[str, ...] = Field((), description="Files that are predicted and never fitted.")
     equations: Equations = Field((), description="For `fit`: the statements of the model.")
+    extend: Equations = Field((), description="For `run`: a model to keep, and to add to.")
 
     proposer: tuple[str, ...] = Field((), description="Proposers in place of the default ones.")
     optimizer: str = Field("", description="What fits the constants.")

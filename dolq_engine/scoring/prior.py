@@ -48,13 +48,19 @@ class Prior:
     """Over the terms that may be added to some equations, among so many `variables` besides time.
 
     `states` gives, for the state of each of those equations, the variables that are its own.
+    Without a mean number of `shapes`, the corpus gives one.
     """
 
     def __init__(
-        self, states: Mapping[str, Collection[str]], variables: int, names: Names, base: float = 0.0
+        self,
+        states: Mapping[str, Collection[str]],
+        variables: int,
+        names: Names,
+        base: float = 0.0,
+        shapes: float | None = None,
     ) -> None:
         self._states, self._variables, self._names, self._base = states, variables, names, base
-        self._intensity = counts().shapes[0] + counts().shapes[1] * len(states)
+        self._intensity = shapes or counts().shapes[0] + counts().shapes[1] * len(states)
         self._form = lru_cache(maxsize=None)(self._form_cost)
         self._moves = lru_cache(maxsize=None)(self._move_costs)
         self._named: tuple[int, dict[Shape, float]] = (0, {})

@@ -15,7 +15,8 @@ from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.prediction import forecast, r_squared, restarted, simulated
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.uncertainty import Uncertainty
-from dolq_engine.model.writing import Listing, listing
+from dolq_engine.model.parts import GIVEN
+from dolq_engine.model.writing import Listing, added, listing
 from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.results import estimates
 from dolq_engine.results.answer import (
@@ -27,7 +28,7 @@ from dolq_engine.results.answer import (
     Prediction,
     TermReport,
 )
-from dolq_engine.results.verdict import Doubts, verdict
+from dolq_engine.results.verdict import Doubts, remarks, verdict
 from dolq_engine.scoring.adequacy import Calibration, errors, explains, share
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import chosen
@@ -67,7 +68,10 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         names = {
             name: (name, 1) for name in model.constants if name[:2] != "__" and name[-1] != ")"
         }
-        written = Listing(session.statements, names)
+        more = added(model, findings.data.variables)
+        made = {name for p in model.processes if p.origin != GIVEN for name in p.constants}
+        names = {name: own for name, own in names.items() if name not in made} | more.names
+        written = Listing([*session.statements, *more.statements], names)
     constants = estimates.constants(model, written, uncertainty)
     open_ = [
         n
@@ -111,6 +115,13 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         intricacy=best.frame.intricacy(model),
         hasty=searched and len(session.pools.get(best.frame, ())) < WIDE,
         cut_short=session.stopped in ("time", "interrupted") or findings.whole is None,
+        needless=[
+            f"the term {p.law.shape} in {p.states[0]}'"
+            for p in model.processes
+            if p.origin != GIVEN
+            and not p.law.constants
+            and 0.5 < uncertainty.relative(p.coefficient) < np.inf
+        ],
         open_constants=[written.names[name][0] for name in open_],
         combinations=combinations,
         complaint="" if searched else session.complaint(archive, best),
@@ -118,6 +129,10 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         test_failed=test is not None and tested is None and session.stop is None,
     )
     word, summary = verdict(fit, r2, doubts)
+    unmeasured = best.frame.unmeasured
+    summary += remarks(
+        unmeasured, session.edits if best.frame.is_nearly_whole and not session.stop else None
+    )
     changes = list(_changes(findings.left_out))
     found = Answer(
         equations=model.equations(),
@@ -141,6 +156,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
             for k, name in enumerate(record.data.state_names)
             if name in record.columns
         },
+        edits=session.edits,
         timing=record.timing,
         changes=[*findings.data.changes, *changes],
         left_out=findings.left_out,

@@ -94,6 +94,9 @@ class Archive:
             self._entries[key] = entry
         return entry
 
+    def keep_only(self, frame: Frame) -> None:
+        self._entries = {key: e for key, e in self._entries.items() if e.frame is frame}
+
     def forget(self, frame: Frame) -> None:
         self._entries = {key: e for key, e in self._entries.items() if e.frame is not frame}
         self.calibrate()

@@ -22,8 +22,9 @@ def delayed(weak: WeakForm, known: Model, sources: Sequence[str]) -> Model | Non
     record = weak.record
     names, times = [*record.columns, *record.data.input_names], record.times[record.rows[0]]
     ones = np.ones(len(weak.points["t"]))
-    pairs = combinations_with_replacement([ones, *(weak.points[name] for name in names)], 2)
-    quadratic = np.array([a * b for a, b in pairs])
+    # A delayed input takes the place of the present one.
+    present = (weak.points[name] for name in names if name in known.states or name not in sources)
+    quadratic = np.array([a * b for a, b in combinations_with_replacement([ones, *present], 2)])
     problems = []
     for state in record.columns:
         response, target = weak.linearized([state])
@@ -37,7 +38,9 @@ def delayed(weak: WeakForm, known: Model, sources: Sequence[str]) -> Model | Non
             columns = np.array([past, past**2, past**3, past * weak.points[state]])
             effects = response.weigh([state], columns / np.abs(columns).max(1, keepdims=True)).T
             effects = np.nan_to_num(effects - basis @ (basis.T @ effects))
-            shares.append(np.sum((rest - effects @ np.linalg.lstsq(effects, rest)[0]) ** 2) / (rest @ rest))
+            shares.append(
+                np.sum((rest - effects @ np.linalg.lstsq(effects, rest)[0]) ** 2) / (rest @ rest)
+            )
         return float(min(shares))
 
     step, found = np.ptp(times) / len(times), []
@@ -48,7 +51,8 @@ def delayed(weak: WeakForm, known: Model, sources: Sequence[str]) -> Model | Non
         best = min(lags, key=lambda lag: left(_with_delay(known, source, lag, names)))
         finer = best * (lags[1] / lags[0]) ** np.linspace(-1, 1, LAGS // 2)
         model = min((_with_delay(known, source, lag, names) for lag in finer), key=left)
-        if left(model) < (WORTH**6 if is_state else WORTH) and not (is_state and best == lags[0]):
+        bar = WORTH**6 if is_state else WORTH * left(_with_delay(known, source, 0, names))
+        if left(model) < bar and not (is_state and best == lags[0]):
             found.append(model)
     return min(found, key=left, default=None)
 

@@ -20,11 +20,14 @@ from dolq_engine.model.reading import read_model
 from dolq_engine.model.terms import Term
 from dolq_engine.scoring.prior import Names, Prior
 from dolq_engine.search.conservation import conserve
+from dolq_engine.search.doses import dosed
 
 # The prior chance of second order, and of each course of the inputs but the one that they suggest.
 SECOND_ORDER, RETIMED = 0.25, 0.05
 # The same of a delay, and of each state that was not measured and is no rate.
 UNSEEN = 0.02
+# So many processes are missing from a model that a scientist wrote, on average.
+MISSING = 0.5
 # An equation is simple if its shapes, and 2 for each term, cost less than this many nats and this
 # many choices of a variable.
 SIMPLE, SIMPLE_CHOICES = 16.0, 6
@@ -45,6 +48,7 @@ class Frame:
     is_retimed: bool = False
     unmeasured: tuple[str, ...] = ()
     is_autonomous: bool = False
+    is_nearly_whole: bool = False
 
     @staticmethod
     def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":
@@ -77,7 +81,9 @@ class Frame:
             replace(t, origin=GIVEN, constants=(Constant(), *t.constants[1:])) for t in plain
         )
         open_ = tuple(state for state in states if state not in equations)
-        return Frame(constrained(known, knowledge, variables), open_, smooth, knowledge, names)
+        return Frame(
+            dosed(constrained(known, knowledge, variables), smooth), open_, smooth, knowledge, names
+        )
 
     @cached_property
     def data(self) -> Dataset:
@@ -86,7 +92,9 @@ class Frame:
         data = data.arranged(list(dict.fromkeys((*self.known.states, *data.state_names))))
         # A delayed variable that terms may name is shown as one more input.
         names = [delay.name for delay in self.known.delays if delay.name.isidentifier()]
-        padded = (replace(e, inputs=np.pad(e.inputs, ((0, 0), (0, len(names))))) for e in data.experiments)
+        padded = (
+            replace(e, inputs=np.pad(e.inputs, ((0, 0), (0, len(names))))) for e in data.experiments
+        )
         inputs = (*data.inputs, *map(Variable, names))
         return replace(data, inputs=inputs, experiments=tuple(padded)) if names else data
 
@@ -100,10 +108,20 @@ class Frame:
     def prior(self) -> Prior:
         record, positions = self.smooth.record, self.known.velocities
         own = {state: {state, positions.get(state, state)} for state in self.open}
-        base = -math.log(SECOND_ORDER) * any(x in positions for x in self.open if x not in record.columns)
-        base -= math.log(UNSEEN) * (len(self.unmeasured) + sum(x.name.isidentifier() for x in self.known.delays))
+        base = -math.log(SECOND_ORDER) * any(
+            x in positions for x in self.open if x not in record.columns
+        )
+        base -= math.log(UNSEEN) * (
+            len(self.unmeasured) + sum(x.name.isidentifier() for x in self.known.delays)
+        )
         base -= math.log(RETIMED) * self.is_retimed
-        return Prior(own, len(self.data.variables) - 1, self.names, base)
+        return Prior(
+            own,
+            len(self.data.variables) - 1,
+            self.names,
+            base,
+            MISSING if self.is_nearly_whole else None,
+        )
 
     @cached_property
     def positive(self) -> frozenset[str]:
@@ -115,7 +133,7 @@ class Frame:
                 raise InputError(
                     f"[knowledge] calls {name} positive, but its values are mostly negative."
                 )
-        return self.smooth.positive.union(self.knowledge.positive)
+        return self.smooth.positive.union(self.knowledge.positive, self.unmeasured)
 
     def complete(self, known: Model, terms: Iterable[Term], separate: bool = False) -> Model:
         """The `known` part with these terms, and with what the conserved sums demand.
@@ -142,7 +160,8 @@ def _gauged(model: Model, state: str) -> Model:
     for process in model.processes:
         factors = [factor for factor in process.law.shape.factors if state in factor.variables]
         if state not in process.states and factors and all(factor.is_power for factor in factors):
-            return model.with_constants(lambda c, name=process.coefficient: replace(c, fixed=c.fixed or c.name == name))  # type: ignore[misc]
+            held = replace(model.constants[process.coefficient], fixed=True)
+            return replace(model, constants={**model.constants, held.name: held})
     return model
 
 

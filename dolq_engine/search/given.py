@@ -40,6 +40,14 @@ MOST_SWAPS = 10
 
 def fit_given(lines: Sequence[str], session: Session, test: Dataset | None = None) -> Answer:
     """Fit the constants of the model that the statements give."""
+    model = read_given(lines, session)
+    return investigate(
+        session, lambda part: explore_given(session, model, part), MOST_ROWS // 4, test
+    )
+
+
+def read_given(lines: Sequence[str], session: Session) -> Model:
+    """The user's model. The session keeps its statements, and only the data that it speaks of."""
     context, data = session.context, session.context.data
     model = read_model(lines, data.input_names, data.dose_names)
     columns = _columns(model, data)
@@ -49,7 +57,7 @@ def fit_given(lines: Sequence[str], session: Session, test: Dataset | None = Non
     model = constrained(model, context.knowledge, (*data.variables, *model.states))
     session.context = replace(context, data=data.arranged(columns))
     session.statements = list(lines)
-    return investigate(session, lambda part: _explore(session, model, part), MOST_ROWS // 4, test)
+    return model
 
 
 def _columns(model: Model, data: Dataset) -> list[str]:
@@ -75,7 +83,7 @@ def _columns(model: Model, data: Dataset) -> list[str]:
     return columns
 
 
-def _explore(session: Session, model: Model, data: Dataset) -> None:
+def explore_given(session: Session, model: Model, data: Dataset) -> None:
     first, *others = timings(data)
     smooth = Smooth(Record.of(data, first, model.origin))
     frame = Frame(model, (), smooth, session.context.knowledge, Names())

@@ -109,7 +109,7 @@ def _confirm(
     wild = np.all([outliers(record, predicted, x.deviations(record, predicted)) for x in noises], 0)
     if trusted is data and not wild.any():
         return done
-    # A suspect may be the one value that pins a constant, and then a fit to all of them has no miss.
+    # A suspect may be the one value that pins a constant, and then a fit to all has no miss.
     everything = done if trusted is data else _refitted(session, leaders, data)
     if everything and (top := everything.archive.best()) and everything is not done:
         noise, fitted = everything.archive.calibration.noise(top.fit), top.fit.predicted_on(record)

@@ -47,7 +47,10 @@ class Loop:
         sharing = Sharing.of(session.settings, len(frame.data.experiments))
         self._selection = Selection(frame, self._pool, archive, sharing, session.clock.check)
         self._rates, points = self._selection.rates, self._selection.points
-        self._feedback = Feedback(points={x: points[x] for x in frame.data.variables if x in points}, unexplained=self._rates)
+        self._feedback = Feedback(
+            points={x: points[x] for x in frame.data.variables if x in points},
+            unexplained=self._rates,
+        )
         self._views: dict[Entry, tuple[object, Scored]] = {}
         self._chosen: list[tuple[Scored, Scored]] = []  # by a plugin's method: best and current
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.errors import InputError, NoModel
+from dolq_engine.errors import NoModel
 from dolq_engine.inference.guessing import MOST_ROWS
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.smoothing import Smooth
@@ -17,13 +17,13 @@ from dolq_engine.results.answer import Answer
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.scoring.prior import Names
 from dolq_engine.search.archive import Archive, Entry
-from dolq_engine.search.frame import Frame, is_separate
 from dolq_engine.search.delays import delayed
-from dolq_engine.search.unmeasured import seeds
+from dolq_engine.search.frame import Frame, is_separate
 from dolq_engine.search.investigation import investigate
 from dolq_engine.search.loop import Loop
 from dolq_engine.search.preparing import has_two_clocks, timings
 from dolq_engine.search.session import Session
+from dolq_engine.search.unmeasured import seeds
 from dolq_engine.simulation.course import Timing
 
 # Second order is tried unasked for at most this many states.
@@ -36,8 +36,6 @@ MOST_EXPERIMENTS = 12
 
 def search(session: Session, test: Dataset | None = None) -> Answer:
     """The best equations for the session's data; after a stop, the best so far."""
-    if session.context.data.doses:
-        raise InputError("The search does not take doses. Give your equations to `fit`.")
     return investigate(session, lambda data: _explore(session, data), MOST_ROWS, test)
 
 
@@ -63,8 +61,8 @@ def _explore(session: Session, data: Dataset) -> None:
         and has_two_clocks(data)
         and (TIME in best.model.variables or not is_adequate(best.fit))
     ):
-        own = Record.of(data, timing.model_copy(update={"own_clocks": True}))
-        _loop(session, archive, replace(frame, smooth=Smooth(own)))
+        record = Record.of(data, timing.model_copy(update={"own_clocks": True}))
+        _loop(session, archive, replace(frame, smooth=Smooth(record)))
     plain = archive.best()
     if plain is None or settings.order is not None or settings.knowledge != Knowledge():
         return
@@ -75,11 +73,23 @@ def _explore(session: Session, data: Dataset) -> None:
             own = archive.best(wider)
             if own and (wider.intricacy(own.model) > 1 or not explains(own.fit)):
                 archive.forget(wider)
-    if _falls_short(plain) and (best := archive.best()) and (best.frame.unmeasured or _falls_short(best) or not is_adequate(best.fit)):
+            retimed(
+                archive,
+                wider,
+                data,
+                [x for x in (first, *others) if x != wider.smooth.record.timing],
+            )
+    if (
+        _falls_short(plain)
+        and (best := archive.best())
+        and (best.frame.unmeasured or _falls_short(best) or not is_adequate(best.fit))
+    ):
         session.context.emit(Notice(text="First-order equations fall short; trying second order."))
         second = Frame.of(plain.frame.smooth, settings.knowledge, names, order=2)
         # Where a clock already explains the data, second order is of interest only without one.
-        second = replace(second, is_retimed=plain.frame.is_retimed, is_autonomous=explains(plain.fit))
+        second = replace(
+            second, is_retimed=plain.frame.is_retimed, is_autonomous=explains(plain.fit)
+        )
         _loop(session, archive, second)
         retimed(archive, second, data, [x for x in (first, *others) if x != timing])
 
@@ -87,10 +97,13 @@ def _explore(session: Session, data: Dataset) -> None:
 def _wants_more(best: Entry) -> bool:
     """Whether the best model is of a kind that something unseen could explain."""
     fit, record = best.fit, best.fit.record
-    if len(record.columns) + len(record.data.inputs) > 3 or len(record.rows) > MOST_EXPERIMENTS:
+    if (
+        len(record.columns) + len(record.data.inputs) > 3
+        or len(record.rows) > MOST_EXPERIMENTS
+        or record.data.doses
+    ):
         return False
-    strained = best.frame.intricacy(best.model) > 1 or TIME in best.model.variables
-    strained |= len(best.model.states) > len(record.columns) or is_separate(best.model)
+    strained = _is_strained(best, 0.75) or is_separate(best.model)
     return not is_adequate(fit) or (strained and is_noise_limited(fit))
 
 
@@ -111,9 +124,12 @@ def _with_unmeasured(archive: Archive, plain: Entry) -> Frame | None:
     frame, taken = plain.frame, plain.frame.data.variables
     name = next(x for x in ("z", "w", *(f"z{k}" for k in range(len(taken)))) if x not in taken)
     states = (*frame.known.states, name)
-    wider = replace(frame, known=replace(frame.known, states=states), open=states, unmeasured=(name,))
+    wider = replace(
+        frame, known=replace(frame.known, states=states), open=states, unmeasured=(name,)
+    )
     for terms, path in seeds(frame.weak, name, plain.model.terms) if frame.weak else ():
-        archive.add(wider.complete(wider.known, terms), wider, path)
+        if not archive.has_tried(model := wider.complete(wider.known, terms), wider):
+            archive.add(model, wider, path)
     archive.calibrate()
     return wider if archive.best(wider) else None
 
@@ -144,8 +160,8 @@ def _loop(session: Session, archive: Archive, frame: Frame) -> None:
         Loop(session, archive, frame).run()
 
 
-def _is_strained(best: Entry) -> bool:
-    return TIME in best.model.variables or best.frame.intricacy(best.model) > 1
+def _is_strained(best: Entry, intricacy: float = 1.0) -> bool:
+    return TIME in best.model.variables or best.frame.intricacy(best.model) > intricacy
 
 
 def _falls_short(best: Entry) -> bool:

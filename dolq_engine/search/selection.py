@@ -191,7 +191,10 @@ class Selection:
             weakest = max(made, key=lambda p: uncertainty.relative(p.coefficient), default=None)
             if weakest and uncertainty.relative(weakest.coefficient) > 1 / 3:
                 fewer = model.with_processes(p for p in model.processes if p is not weakest)
-                self._fit([fewer], entry.fit.path)
+                # From so near a start it may do better than it did from another.
+                known = next((x for x in ranked if x.model.structure == fewer.structure), None)
+                if known is None or known.fit.misfit > 1.1 * entry.fit.misfit:
+                    archive.add(fewer, self._frame, entry.fit.path, entry.fit.values_for(fewer))
 
     def _polynomial(self, degree: int) -> Fit | None:
         """A fit in which the doubtful equations have every term up to this degree.

@@ -13,7 +13,7 @@ from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.feedback import Feedback
 from dolq_engine.plugin.roles.team import Team
-from dolq_engine.results.answer import Stop
+from dolq_engine.results.answer import Edit, Stop
 from dolq_engine.scoring.adequacy import Calibration, is_adequate
 from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.clock import Clock
@@ -41,6 +41,7 @@ class Session:
     llm_spent: bool = False
     last_resort: Callable[[], object] = bool  # fits some model, if a stop came before any
     statements: list[str] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
     archives: list[Archive] = field(default_factory=list)
     pools: dict[Frame, Pool] = field(default_factory=dict)
     chosen: list[tuple[Model, Frame]] = field(default_factory=list)

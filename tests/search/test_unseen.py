@@ -1,0 +1,86 @@
+"""States that nobody measured, delays, doses, and what a given model lacks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.integrate import odeint
+from scipy.signal import lfilter
+
+from dolq_engine import discover, fit
+
+
+def noisy(values, share=0.01, seed=0):
+    return values * (1 + share * np.random.default_rng(seed).normal(size=np.shape(values)))
+
+
+def test_a_fading_enzyme_is_found_from_its_substrate_alone():
+    t = np.linspace(0, 12, 80)
+    runs = [odeint(lambda y, t: [-y[0] * y[1], -0.3 * y[1]], y, t) for y in ([5, 0.6], [2, 0.9])]
+    tables = [pd.DataFrame({"t": t, "S": noisy(y[:, 0], seed=k)}) for k, y in enumerate(runs)]
+
+    result = discover(tables, constants="shared")
+
+    assert {(x.state, x.shape) for x in result.answer.terms} == {("S", "S*z"), ("z", "z")}
+    assert result.predict({"S": 1, "z": 1})["z"][0] == pytest.approx(-0.3, rel=0.05)
+    assert "z is a state that was not measured" in result.answer.summary
+
+
+def test_the_dead_time_of_an_input_is_found_and_can_be_fitted_again():
+    u, kept = np.repeat([0, 2, 1, 3, 0, 2.0], 30), np.exp(-0.1)
+    x = lfilter([0, 1 - kept], [1, -kept], 4 * np.append(np.zeros(7), u[:-7]))
+    noise = np.random.default_rng(0).normal(0, 0.05, len(u))
+    table = pd.DataFrame({"t": np.arange(len(u)), "x": x + noise, "u": u})
+
+    result = discover(table, input="u")
+
+    assert result.model == ["x' = -k1*x + k2*u(t - lag)"]
+    assert result.constants["lag"].value == pytest.approx(7, abs=0.1)
+    assert np.allclose(result.simulate()["x"], x, atol=0.1)
+    assert fit(table, result.model).constants["lag"].value == pytest.approx(7, abs=0.1)
+
+
+def test_nothing_unseen_is_invented_in_noise():
+    t = np.arange(100.0)
+    result = discover((t, np.random.default_rng(0).normal(size=(100, 1))))
+
+    assert list(result.equations) == ["x0"]
+    assert "lag" not in result.constants
+
+
+def test_a_dose_enters_the_state_that_jumps():
+    t = np.arange(0, 36, 0.5)
+    dose = np.where(t % 12 == 0, 100.0, np.nan)
+    since = np.subtract.outer(t, [0, 12, 24])
+    level = (5 * np.exp(-0.2 * since) * (since > 0)).sum(1)
+    table = pd.DataFrame({"t": t, "C": noisy(level), "dose": dose})
+
+    result = discover(table, dose="dose")
+
+    assert result.model == ["C' = -k1*C", "C += per_dose*dose"]
+    assert [x.value for x in result.constants.values()] == pytest.approx([0.2, 0.05], rel=0.02)
+
+
+@pytest.fixture(scope="module")
+def outbreak():
+    def rates(y, t):
+        return [-0.01 * y[0] * y[1], 0.01 * y[0] * y[1] - 0.2 * y[1]]
+
+    t = np.linspace(0, 30, 60)
+    return pd.DataFrame(noisy(odeint(rates, [99, 1], t)), columns=["S", "I"]).assign(t=t)
+
+
+def test_the_process_that_a_model_lacks_is_named(outbreak):
+    result = discover(outbreak, equations=["S + I -> 2 I; beta*S*I"])
+
+    assert result.model == ["S + I -> 2 I; beta*S*I", "I -> ; k1*I"]
+    [edit] = result.answer.edits
+    assert (edit.action, edit.process) == ("add", "I -> ; 0.2*I")
+    assert edit.nats > 100
+
+
+def test_a_needless_process_is_named_and_kept(outbreak):
+    model = ["S + I -> 2 I; beta*S*I", "I -> ; gamma*I", "S -> ; mu*S"]
+    result = discover(outbreak, equations=model)
+
+    assert result.model == model
+    assert [(x.action, x.process) for x in result.answer.edits] == [("drop", "S -> ; S*mu")]
