@@ -11,7 +11,7 @@ from dolq_engine.scoring.adequacy import Calibration, share
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
 
-# A tie is made in the answer only at odds of a hundred to one.
+# Two constants become one in the answer only at odds of a hundred to one.
 DECISIVE = 4.6
 # The noise and the fit are adjusted to each other at most this often.
 PASSES = 5
@@ -19,7 +19,9 @@ PASSES = 5
 
 def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
     fit, fitter, calibration = entry.fit, archive.fitter, archive.calibration
-    if ties := [tie for tie, gain in entry.evidence.ties.items() if gain > DECISIVE]:
+    if ties := [
+        tie for tie, gain in entry.evidence.ties.items() if gain > (DECISIVE if tie.other else 1)
+    ]:
         made = fitter.fit(tied(fit.model, ties), fit.smooth, calibration.weights, fit.path)
         if made and made.converged:
             after, before = (x.misfit + calibration.floor for x in (made, fit))

@@ -48,9 +48,11 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
     bar = archive.score(best)
 
     def is_close(entry: Entry) -> bool:
-        if entry.model.structure == best.model.structure and np.allclose(
-            entry.model.values, best.model.values, rtol=ALIKE, atol=0
-        ):
+        ours, theirs = best.model.named, entry.model.named
+        moved = (
+            abs(theirs[x] - ours[x]) > ALIKE * abs(ours[x]) for x in ours.keys() & theirs.keys()
+        )
+        if entry.model.structure == best.model.structure and not any(moved):
             return False
         gap = archive.score(entry) - bar
         if min(gap, gap + entry.evidence.refund - best.evidence.refund) < MARGIN:

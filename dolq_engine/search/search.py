@@ -16,7 +16,7 @@ from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.results.answer import Answer
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.scoring.prior import Names
-from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.delays import delayed
 from dolq_engine.search.frame import Frame, is_separate
 from dolq_engine.search.investigation import investigate
@@ -26,8 +26,8 @@ from dolq_engine.search.session import Session
 from dolq_engine.search.unmeasured import seeds
 from dolq_engine.simulation.course import Timing
 
-# Second order is tried unasked for at most this many states.
-SECOND_ORDER_STATES = 2
+# Second order, or anything unseen, is tried unasked for at most this many states.
+FEW_STATES = 2
 # A state turns back if it travels this many times its range.
 TURNING = 1.3
 # An unmeasured state has a start in each experiment, so it is sought in no more than this many.
@@ -71,7 +71,9 @@ def _explore(session: Session, data: Dataset) -> None:
             _loop(session, archive, wider)
             # Something unseen that does not make the law plain was only more freedom to imitate.
             own = archive.best(wider)
-            if own and (wider.intricacy(own.model) > 1 or not explains(own.fit)):
+            unseen = {*wider.unmeasured, *(delay.name for delay in wider.known.delays)}
+            used = own and any(unseen & term.shape.variables for term in own.model.terms)
+            if own and not (used and wider.intricacy(own.model) <= 1 and explains(own.fit)):
                 archive.forget(wider)
             retimed(
                 archive,
@@ -98,7 +100,8 @@ def _wants_more(best: Entry) -> bool:
     """Whether the best model is of a kind that something unseen could explain."""
     fit, record = best.fit, best.fit.record
     if (
-        len(record.columns) + len(record.data.inputs) > 3
+        len(record.columns) > FEW_STATES
+        or len(record.data.inputs) > 2
         or len(record.rows) > MOST_EXPERIMENTS
         or record.data.doses
     ):
@@ -114,7 +117,10 @@ def _with_input_delay(archive: Archive, plain: Entry) -> Frame | None:
 
 
 def _with_state_delay(archive: Archive, plain: Entry) -> Frame | None:
-    frame = plain.frame
+    """The past of a state can imitate so much that it is tried only where nothing else will do."""
+    frame, best = plain.frame, archive.best() or plain
+    if explains(best.fit) and TIME not in best.model.variables:
+        return None
     known = frame.weak and delayed(frame.weak, frame.known, frame.known.states)
     return replace(frame, known=known) if known else None
 
@@ -131,7 +137,13 @@ def _with_unmeasured(archive: Archive, plain: Entry) -> Frame | None:
         if not archive.has_tried(model := wider.complete(wider.known, terms), wider):
             archive.add(model, wider, path)
     archive.calibrate()
-    return wider if archive.best(wider) else None
+    ours, best = archive.best(wider), archive.best() or plain
+    if ours and (
+        not is_adequate(best.fit) or archive.score(ours) < archive.score(best) + HOPELESS / 2
+    ):
+        return wider
+    archive.forget(wider)
+    return None
 
 
 def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing]) -> Frame:
@@ -168,7 +180,7 @@ def _falls_short(best: Entry) -> bool:
     """A lone state cannot turn back by itself, so a clock may be standing in for its rate."""
     states, fit = best.model.states, best.fit
     # What the user knows was said of first-order equations.
-    if best.frame.knowledge != Knowledge() or len(states) > SECOND_ORDER_STATES:
+    if best.frame.knowledge != Knowledge() or len(states) > FEW_STATES:
         return False
     curve = fit.smooth.curves(best.model)[states[0]].rows
     paths = (curve[rows] for rows in fit.record.rows)
