@@ -19,7 +19,15 @@ from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientE
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
-from dolq_engine.plugin.roles.feedback import Feedback, Finding, Insight, Objection, Scored, Vote
+from dolq_engine.plugin.roles.feedback import (
+    Feedback,
+    Finding,
+    Insight,
+    Objection,
+    Regression,
+    Scored,
+    Vote,
+)
 from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.plugin.roles.method import Method
 from dolq_engine.plugin.roles.optimizer import Optimizer
@@ -58,6 +66,7 @@ __all__ = [
     "Problem",
     "Proposer",
     "RateProblem",
+    "Regression",
     "Reply",
     "Request",
     "Response",

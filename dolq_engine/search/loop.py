@@ -89,7 +89,7 @@ class Loop:
             return 1 if asking and any(term.inner for term in best.candidate.terms) else 0
         if asking:
             return patience if feedback.adequate and feedback.simple else math.inf
-        return 0 if not proposers else 1 if feedback.adequate else patience
+        return 0 if not proposers else 1 if feedback.adequate and feedback.simple else patience
 
     def _propose(self) -> list[Model]:
         models, hindsight = [], self._feedback.best is not None
@@ -190,6 +190,7 @@ class Loop:
             current=current,
             rivals=tuple(others),
             adequate=entry is not None and is_adequate(entry.fit),
+            regressions=dict(self._selection.regressions),
             simple=self._frame.intricacy(model) <= 1,
             unexplained={state: np.nan_to_num(rate - part) for (state, rate), part in pairs},
         )

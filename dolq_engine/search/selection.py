@@ -13,6 +13,7 @@ from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import GIVEN
 from dolq_engine.model.terms import Term
+from dolq_engine.plugin.roles.feedback import Regression
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
@@ -57,6 +58,7 @@ class Selection:
         self._known = self.weak.fit(frame.known, archive.fitter.minimize)
         self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
+        self.regressions: dict[tuple[str, bool], Regression] = {}
         self._pruned: set[Entry] = set()
         self._stand_ins: set[tuple[object, ...]] = set()
         self._samples = sorted({0, len(frame.smooth.record.rows) - 1})
@@ -146,6 +148,8 @@ class Selection:
                 frame.prior.costs(state, columns.shapes, (t for t in leading if t.state != state)),
                 {term.shape for term in known.equation(state)},
             )
+            if not around or (best and around is best.fit):
+                self.regressions[state, bool(around)] = subsets.regression
             options.append(screen(subsets, [t for t in terms if t.state == state], not around))
             for term in (term for option in options[-1][::-1] for term in option.terms):
                 self._pool.remember(term)

@@ -15,7 +15,7 @@ Or leave out the LLM options: the default search needs no LLM."""
 @hookimpl(trylast=True)  # so that any other plugin's defaults win
 def dolq_defaults() -> dict[str, Any]:
     return {
-        "proposers": ["library", "llm"],
+        "proposers": ["library", "edits", "llm"],
         "evaluators": ["ablation", "constraints", "scientist"],
         "optimizer": "hybrid",
         "integrator": "casadi",

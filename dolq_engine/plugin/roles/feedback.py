@@ -52,6 +52,26 @@ class Scored:
     times: dict[str, Array] = field(default_factory=dict, compare=False)
 
 
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A rate `f` at the `points` leaves the squared error `|f @ weights - target|²`.
+
+    `count` is the effective number of measurements, `floor` the error that counts as none, and
+    `rate` the typical size of the rate. An equation with more constants than `room` fits anything.
+    A `positive` state never goes below zero.
+    """
+
+    state: str
+    points: dict[str, Array]
+    weights: Array
+    target: Array
+    count: float
+    floor: float
+    rate: float
+    room: int
+    positive: bool
+
+
 @dataclass(frozen=True)
 class Feedback:
     """The state of the search.
@@ -75,3 +95,4 @@ class Feedback:
     points: dict[str, Array] = field(default_factory=dict)
     unexplained: dict[str, Array] = field(default_factory=dict)
     simple: bool = True
+    regressions: dict[tuple[str, bool], Regression] = field(default_factory=dict)

@@ -13,8 +13,8 @@ from dolq_engine.inference.rates import RateProblem
 from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import GIVEN
+from dolq_engine.plugin.roles.feedback import Regression
 from dolq_engine.scoring.adequacy import Calibration
-from dolq_engine.search.screening.regression import Regression
 
 # The weak form's residuals are never quite independent: they count as this many at most.
 WEAK_COUNT = 60

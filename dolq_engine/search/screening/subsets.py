@@ -10,10 +10,10 @@ from dolq_engine.arrays import Array, Indices, Mask, triangle_of
 from dolq_engine.inference.noise import EXACT
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
+from dolq_engine.plugin.roles.feedback import Regression
 from dolq_engine.scoring.evidence import LEVEL_SPREAD, SIZE_SPREAD, sign_costs, size_cost
 from dolq_engine.search.pool import Pool
 from dolq_engine.search.screening.columns import Columns, evaluate
-from dolq_engine.search.screening.regression import Regression
 
 Subset = tuple[int, ...]
 Inner = tuple[float, ...]
