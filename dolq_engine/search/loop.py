@@ -48,6 +48,7 @@ class Loop:
         weak = self._selection.weak
         self._rates = {state: weak.rate(state) for state in frame.known.states}
         self._feedback = Feedback(points=weak.points, unexplained=self._rates)
+        self._base = replace(self._base, regression=self._selection.regression)
         self._views: dict[Entry, tuple[object, Scored]] = {}
         self._chosen: list[tuple[Scored, Scored]] = []  # by a plugin's method: best and current
 
@@ -190,7 +191,6 @@ class Loop:
             current=current,
             rivals=tuple(others),
             adequate=entry is not None and is_adequate(entry.fit),
-            regressions=dict(self._selection.regressions),
             simple=self._frame.intricacy(model) <= 1,
             unexplained={state: np.nan_to_num(rate - part) for (state, rate), part in pairs},
         )

@@ -21,7 +21,7 @@ from dolq_engine.search.pool import Pool
 from dolq_engine.search.screening.columns import ColumnMaker
 from dolq_engine.search.screening.finalists import finalists
 from dolq_engine.search.screening.linearized import Linearized
-from dolq_engine.search.screening.regression import blends
+from dolq_engine.search.screening.regression import blends, noises
 from dolq_engine.search.screening.shortlist import screen
 from dolq_engine.search.screening.subsets import Subsets
 from dolq_engine.search.sharing import Sharing
@@ -58,7 +58,6 @@ class Selection:
         self._known = self.weak.fit(frame.known, archive.fitter.minimize)
         self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
-        self.regressions: dict[tuple[str, bool], Regression] = {}
         self._pruned: set[Entry] = set()
         self._stand_ins: set[tuple[object, ...]] = set()
         self._samples = sorted({0, len(frame.smooth.record.rows) - 1})
@@ -90,6 +89,18 @@ class Selection:
     def try_known(self) -> None:
         """The model with no further term."""
         self._fit([self._complete(self._known, (), self._sharing.asked)])
+
+    def regression(self, state: str, around: bool) -> Regression | None:
+        """For a proposer's own search: in weak form, or around the best model."""
+        if state not in self._frame.open:
+            return None
+        if around and (best := self.best):
+            model, calibration = best.fit.of_experiment(0), self._archive.calibration
+            linear = Linearized.around(best.fit, model, calibration, state)
+        else:
+            linear = Linearized.weak(self.weak, self._known, state)
+        experiment = 0 if self._separate else None
+        return linear.regression(noises(linear.rate), experiment, state in self._frame.positive)
 
     def _recombine(self) -> None:
         best = self.best
@@ -148,8 +159,6 @@ class Selection:
                 frame.prior.costs(state, columns.shapes, (t for t in leading if t.state != state)),
                 {term.shape for term in known.equation(state)},
             )
-            if not around or (best and around is best.fit):
-                self.regressions[state, bool(around)] = subsets.regression
             options.append(screen(subsets, [t for t in terms if t.state == state], not around))
             for term in (term for option in options[-1][::-1] for term in option.terms):
                 self._pool.remember(term)

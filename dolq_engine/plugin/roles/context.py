@@ -17,7 +17,7 @@ from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.backend import Request
 from dolq_engine.plugin.roles.events import Event
-from dolq_engine.plugin.roles.feedback import Feedback
+from dolq_engine.plugin.roles.feedback import Feedback, Regression
 from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.simulation.course import Course, Timing
 from dolq_engine.simulation.signals import Signal
@@ -41,7 +41,8 @@ class Context:
 
     A resumed run plays its rounds again with the recorded LLM replies, which rebuilds both.
     `llm` is there only if a proposer or evaluator of the run sets `uses_llm`. `cost` gives the nats
-    that the prior charges for a shape.
+    that the prior charges for a shape. `regression(state, around)` is that equation's share of the
+    fit, in weak form or linearised around the best model; there is none if the equation is closed.
     """
 
     data: Dataset
@@ -54,6 +55,7 @@ class Context:
     memory: dict[str, Any] = field(default_factory=dict)
     cost: Callable[[Shape], float] = lambda shape: len(shape.key)
     timing: Timing = field(default_factory=Timing)
+    regression: Callable[[str, bool], Regression | None] = lambda state, around: None
 
     def parse(self, text: str, state: str = "") -> list[Term]:
         """The terms in `text`, for the equation of `state`. Raises `ParseError`."""

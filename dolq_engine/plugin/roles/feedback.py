@@ -95,4 +95,3 @@ class Feedback:
     points: dict[str, Array] = field(default_factory=dict)
     unexplained: dict[str, Array] = field(default_factory=dict)
     simple: bool = True
-    regressions: dict[tuple[str, bool], Regression] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What keeps an equation's regression small: blends of the pool's columns."""
+"""What keeps an equation's regression small: a few rates whose effects span all others'."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from dolq_engine.arrays import Array
 
 # The columns are smooth, so this many random blends of them span all that they can explain.
 DIRECTIONS = 56
+# Rates that are not known beforehand need more, or a wiggly one could pass for the noise.
+OPEN_DIRECTIONS = 120
 
 
 def blends(columns: Array, costs: Array) -> Array:
@@ -13,3 +15,8 @@ def blends(columns: Array, costs: Array) -> Array:
     mixing = np.random.default_rng(0).standard_normal((DIRECTIONS, len(columns)))
     sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns))
     return np.asarray((mixing * np.exp(-costs / 2) / sizes) @ columns)
+
+
+def noises(like: Array) -> Array:
+    """White rates. Their effects span the directions in which any rate moves the residuals most."""
+    return np.random.default_rng(0).standard_normal((OPEN_DIRECTIONS, len(like)))

@@ -10,13 +10,13 @@ from pydantic import Field, PositiveInt
 from dolq_engine.api import Context, Feedback, Model, Proposer, Term, hookimpl
 from dolq_plugins.edits.fitting import Fit
 from dolq_plugins.edits.formulas import Product, outline
-from dolq_plugins.edits.search import PRICES, Search
+from dolq_plugins.edits.search import Search
 from dolq_plugins.edits.translation import read, written
 
 # Before this round a table of terms, which is much quicker, may still have the answer.
 FIRST_ROUND = 3
 # At each price, the terms of so many laws are offered.
-OFFERED = 3
+OFFERED = 8
 
 
 class Edits(Proposer):
@@ -31,8 +31,13 @@ class Edits(Proposer):
         if feedback.round == 1:
             context.memory["edits"] = 0
         turn = context.memory.get("edits", 0)
-        done = (feedback.adequate and feedback.simple) or turn >= self.turns
-        if done or feedback.best is None or feedback.round < FIRST_ROUND:
+        if feedback.best is None or turn >= self.turns:
+            return []
+        best = feedback.best.candidate
+        most = max(sum(len(t.constants) for t in best.equation(x)) for x in best.states)
+        if feedback.adequate and feedback.simple and most <= int(os.environ.get("FEW", 3)):
+            return []
+        if not feedback.adequate and feedback.round < int(os.environ.get("FR", 3)):
             return []
         context.memory["edits"] = turn + 1
         with np.errstate(all="ignore"):
@@ -42,12 +47,10 @@ class Edits(Proposer):
         self, feedback: Feedback, best: Model, context: Context, turn: int
     ) -> Iterator[Term | Model]:
         hints: list[Product] = list(read(best.terms))
-        wholes: dict[float, list[Term]] = {price: [] for price in PRICES}
-        mode = os.environ.get("MODE", "wa")[turn] == "a"
+        wholes: dict[int, list[Term]] = {}
+        around = (feedback.adequate and feedback.simple) or turn > 0
         for state in best.states:
-            regression = feedback.regressions.get((state, mode)) or feedback.regressions.get(
-                (state, not mode)
-            )
+            regression = context.regression(state, around)
             if not regression:
                 continue
             search = Search(regression, hints)
@@ -62,13 +65,16 @@ class Edits(Proposer):
                     "%.3g" % search.fits[min(1, len(search.fits) - 1)].error,
                     "floor %.3g" % regression.floor,
                 )
-                for p in PRICES:
+                for p in search.prices:
                     f = search.ranked(p)[0]
                     print("   ", p, "%.3g" % f.error, f.cost, outline(f.law))
-            for price in PRICES:
+                for x in os.environ.get("TRUE", "").split(";")[best.states.index(state):][:1]:
+                    f = x and search._fitter.fit(read(context.parse(x)))
+                    if f: print("    TRUE %.3g" % f.error, f.cost, outline(f.law), outline(f.law) in search._tried)
+            for k, price in enumerate(search.prices):
                 leaders = search.ranked(price)[:OFFERED]
                 hints += [term for term in leaders[0].law if term not in hints]
-                wholes[price] += _terms(leaders[0], state, context)
+                wholes.setdefault(k, []).extend(_terms(leaders[0], state, context))
                 yield from (term for fit in leaders for term in _terms(fit, state, context))
         yield from (Model.of(best.states, terms) for terms in wholes.values())
 

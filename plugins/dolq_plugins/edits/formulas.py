@@ -162,19 +162,20 @@ def intricacy(law: Law) -> float:
     """A quick stand-in for the prior's cost, in nats. A factor that recurs is paid for once."""
     special = {factor for term in law for factor in term if not is_power(factor)}
     plain = sum(f.power if is_power(f) else 1 for term in law for f in term)
-    return 3 * len(law) + plain + sum(map(_size, special)) + 2 * len(constants(law))
+    return 5 * len(law) + plain + sum(map(_size, special)) + 2 * len(constants(law))
 
 
 def is_power(factor: Factor) -> bool:
     """Whether it is a positive whole power of a variable."""
     base, function, power = factor
-    return isinstance(base, str) and not function and power > 0 and power % 1 == 0
+    return isinstance(base, str) and base != "t" and not function and power > 0 and not power % 1
 
 
 @lru_cache(maxsize=20_000)
 def _size(factor: Factor) -> float:
     inner = (f for _, part in summands(factor) for f in part if not isinstance(factor.base, str))
-    own = 2 * bool(factor.function) + (factor.power != 1) + len(summands(factor))
+    rare = 0 if abs(factor.power) == 1 else 1 if isinstance(factor.base, str) else 3
+    own = 2 * bool(factor.function) + rare + len(summands(factor)) + 3 * (factor.base == "t")
     return own + sum(f.power if is_power(f) else 2 + _size(f) for f in inner)
 
 

@@ -25,6 +25,8 @@ Guess = tuple[float, Law]  # a likely score, and the law
 TUNED = 4
 # The stock of new terms holds about this many at most.
 STOCK = 4000
+# A numerator of more terms than this fits too well with any denominator.
+MOST_NUMERATORS = 6
 
 
 class Neighbours:
@@ -62,6 +64,17 @@ class Neighbours:
         for guesses in kinds:
             laws = (law for score, law in sorted(guesses, key=lambda x: x[0]) if score < np.inf)
             yield from (law for _, law in zip(range(TUNED), filter(is_new, laws), strict=False))
+
+    def fractions(self) -> Iterator[Law]:
+        """Starts that owe nothing to a parent: a curve times a linear or quadratic numerator."""
+        linear = self._parts.monomials(1)
+        for numerator in (linear, self._parts.monomials(2)):
+            if len(numerator) > MOST_NUMERATORS:
+                return
+            trials = np.stack([self._times(monomial) for monomial in numerator], axis=1)
+            errors = self._fitter.errors(self._fitter.columns([]), trials)
+            for k in np.argsort(errors)[: 6 * TUNED]:
+                yield law_of((*self._curves[k], *monomial) for monomial in numerator)
 
     def _ranked(self, laws: Iterable[Law], slopes: Array, worth: float) -> list[Guess]:
         """The constants that the laws inherit can move along the parent's `slopes`."""

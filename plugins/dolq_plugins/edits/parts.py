@@ -52,9 +52,8 @@ class Parts:
             yield from ((Factor(x, wave),) for wave in ("sin", "cos"))
             yield product([Factor(x, "sin"), Factor(x, "cos")])
             for wave in (Factor(x, "sin"), Factor(x, "cos"), Factor(x, "cos", 2)):
-                for gap in (*SHARES, *(-share for share in SHARES)):
-                    offset = free(gap + math.copysign(1, gap) * (gap < 0 or wave.power == 1))
-                    yield (applied("", [(offset, ()), (1, (wave,))], -1),)
+                low = -1 if wave.power == 1 else 0
+                yield from ((factor,) for factor in self._beyond((wave,), low, 1, (-1,)))
         for x, y in self.pairs:
             yield from ((factor,) for factor in self._of_two(x, y))
         yield from ((factor,) for factor in self._of_time())

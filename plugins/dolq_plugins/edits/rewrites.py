@@ -43,7 +43,9 @@ def simpler(law: Law) -> Iterator[Law]:
             others = parts[:k] + parts[k + 1 :]
             if any(rest for _, rest in others):
                 yield _replaced(law, factor, applied(function, others, power))
-            if isinstance(weight, Free) and 0.5 < abs(weight) < 2:
+            # A bare number has units, unless it is the whole of which a fraction is taken.
+            pure = part or all(w == -1 for w, _ in others)
+            if pure and isinstance(weight, Free) and 0.5 < abs(weight) < 2:
                 unit = (float(np.sign(weight)), part)
                 yield _replaced(law, factor, applied(function, [*others, unit], power))
         if function and base:
