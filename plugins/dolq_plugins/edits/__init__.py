@@ -35,6 +35,8 @@ class Edits(Proposer):
             return []
         best = feedback.best.candidate
         most = max(sum(len(t.constants) for t in best.equation(x)) for x in best.states)
+        if feedback.adequate and best.structure == context.memory.get("edits best"):
+            return []
         if feedback.adequate and feedback.simple and most <= int(os.environ.get("FEW", 3)):
             return []
         if not feedback.adequate and feedback.round < int(os.environ.get("FR", 3)):
@@ -76,6 +78,7 @@ class Edits(Proposer):
                 hints += [term for term in leaders[0].law if term not in hints]
                 wholes.setdefault(k, []).extend(_terms(leaders[0], state, context))
                 yield from (term for fit in leaders for term in _terms(fit, state, context))
+        context.memory["edits best"] = Model.of(best.states, wholes.get(0, [])).structure
         yield from (Model.of(best.states, terms) for terms in wholes.values())
 
 

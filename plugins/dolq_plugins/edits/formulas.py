@@ -23,8 +23,7 @@ OPERATIONS: dict[str, Callable[[Any], Any]] = {
     "sign": np.sign,
     "max": lambda x: np.maximum(x, 0),
 }
-# With these, a scale on the argument only scales the result.
-SCALE_FREE = ("", "abs", "sign", "max")
+THRESHOLDS = ("abs", "sign", "max")
 
 
 class Free(float):
@@ -80,16 +79,7 @@ def product(factors: Iterable[Factor]) -> Product:
 
 def law_of(products: Iterable[Iterable[Factor]]) -> Law:
     """Multiplied out, in order, and with each shape once."""
-    found: dict[str, Product] = {}
-    waiting = [product(map(_rescaled, factors)) for factors in products]
-    while waiting:
-        term = waiting.pop()
-        sums = [f for f in term if f == Factor(f.base) and not isinstance(f.base, str)]
-        if sums:
-            rest = [factor for factor in term if factor != sums[0]]
-            waiting += [product((*rest, *part)) for _, part in summands(sums[0])]
-        else:
-            found[_names(term)] = term
+    found = {_names(term): term for factors in products for term in _expanded(tuple(factors))}
     return tuple(found[key] for key in sorted(found))
 
 
@@ -115,20 +105,19 @@ def factors_in(products: Iterable[Product]) -> Iterator[Factor]:
 
 
 def constants(products: Iterable[Product]) -> list[Free]:
-    numbers = (x for f in factors_in(products) for x in (f.power, *(w for w, _ in summands(f))))
-    return list(dict.fromkeys(x for x in numbers if isinstance(x, Free)))
+    return list(dict.fromkeys(x for term in products for x in _constants(term)))
 
 
-def rewritten(term: Product, change: Callable[[Factor], Iterable[Factor] | None]) -> Product:
-    """With each factor that `change` has a replacement for replaced, from the outside in."""
-    factors: list[Factor] = []
+def replaced(term: Product, old: Factor, new: Factor) -> Product:
+    """At every depth."""
+    factors = []
     for factor in term:
-        new = change(factor)
-        if new is None and not isinstance(factor.base, str):
-            parts = ((weight, rewritten(part, change)) for weight, part in factor.base)
-            new = [applied(factor.function, parts, factor.power)]
-        factors += [factor] if new is None else new
-    return product(factors)
+        if factor != old and not isinstance(factor.base, str) and name(old) in name(factor):
+            parts = ((weight, product(replaced(part, old, new))) for weight, part in factor.base)
+            factors.append(applied(factor.function, parts, factor.power))
+        else:
+            factors.append(new if factor == old else factor)
+    return tuple(factors)
 
 
 def with_values(term: Product, values: Mapping[Free, Any]) -> Product:
@@ -144,17 +133,23 @@ def with_values(term: Product, values: Mapping[Free, Any]) -> Product:
 
 
 def evaluate(factor: Factor, points: Mapping[str, Array]) -> Any:
-    """Numbers may be arrays that broadcast. NaN if a denominator passes through zero."""
+    """Numbers may be arrays that broadcast.
+
+    NaN if a denominator passes through zero, or if a threshold is never crossed.
+    """
     base, function, power = factor
     if isinstance(base, str):
         value: Any = points[base]
     else:
-        value = sum(math.prod((evaluate(f, points) for f in part), start=w) for w, part in base)
+        parts = (math.prod((evaluate(f, points) for f in part), start=w) for w, part in base)
+        value = np.asarray(sum(parts), dtype=float)
+    if function in THRESHOLDS and value.min() * value.max() >= 0:
+        return value * np.nan
     value = OPERATIONS[function](value)
     if isinstance(power, np.ndarray):
         return value**power
     if power < 0:
-        return 1 / value**-power if np.min(value) * np.max(value) > 0 else value * np.nan
+        return 1 / value**-power if value.min() * value.max() > 0 else value * np.nan
     return value if power == 1 else value**power
 
 
@@ -179,10 +174,25 @@ def _size(factor: Factor) -> float:
     return own + sum(f.power if is_power(f) else 2 + _size(f) for f in inner)
 
 
+@lru_cache(maxsize=20_000)
+def _constants(term: Product) -> list[Free]:
+    numbers = (x for f in factors_in([term]) for x in (f.power, *(w for w, _ in summands(f))))
+    return [x for x in numbers if isinstance(x, Free)]
+
+
+@lru_cache(maxsize=20_000)
+def _expanded(factors: Product) -> list[Product]:
+    term = product(map(_rescaled, factors))
+    for k, (base, function, power) in enumerate(term):
+        if not isinstance(base, str) and not function and power == 1:
+            return [x for _, part in base for x in _expanded(term[:k] + part + term[k + 1 :])]
+    return [term]
+
+
 def _rescaled(factor: Factor) -> Factor:
     """Where the scale of a sum is the coefficient's business, its first variable has weight ±1."""
     base, function, power = factor
-    if isinstance(base, str) or function not in SCALE_FREE:
+    if isinstance(base, str) or function not in ("", *THRESHOLDS):
         return factor
     pivot = next((weight for weight, part in base if part), 1)
     if not isinstance(pivot, Free) or sum(not isinstance(w, Free) for w, _ in base) > 1:
@@ -196,6 +206,7 @@ def _times(first: float, second: float) -> float:
     return Free(both) if isinstance(first, Free) or isinstance(second, Free) else both
 
 
+@lru_cache(maxsize=20_000)
 def _names(term: Product) -> str:
     return "".join(map(name, term))
 

@@ -1,6 +1,7 @@
 """The most promising edits of a law, ranked by linear least squares before any is tuned."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from dolq_plugins.edits.formulas import (
     product,
 )
 from dolq_plugins.edits.parts import Parts
-from dolq_plugins.edits.rewrites import richer, simpler
+from dolq_plugins.edits.rewrites import richer, shared, simpler
 
 Guess = tuple[float, Law]  # a likely score, and the law
 
@@ -56,7 +57,7 @@ class Neighbours:
         kinds = [
             self._ranked(simpler(law), slopes, worth),
             self._ranked(richer(law, self._parts, self._fitter), slopes, worth),
-            self._ranked(self._kindred(law), slopes, worth),
+            self._ranked([*self._kindred(law), *shared(law)], slopes, worth),
             self._additions(fit, [()], worth),
             self._additions(fit, [(k,) for k in range(len(law))], worth),
             self._multiples(fit, worth),
@@ -113,7 +114,7 @@ class Neighbours:
 
     def _multiples(self, fit: Fit, worth: float) -> list[Guess]:
         """With some terms times a curve, which may take the place of a factor of theirs."""
-        law, guesses = fit.law, []
+        law, guesses, times = fit.law, [], cache(self._times)
         groups: list[tuple[tuple[int, ...], Factor | None]] = [(tuple(range(len(law))), None)]
         for k, term in enumerate(law):
             groups += [((k,), factor) for factor in (None, *term)]
@@ -127,7 +128,7 @@ class Neighbours:
             if lost is None:
                 common = np.vstack([common, fit.slopes[list(places)].sum(0)])
             rests = [product(f for f in law[k] if f != lost) for k in places]
-            errors = self._fitter.errors(common, np.stack([self._times(x) for x in rests], axis=1))
+            errors = self._fitter.errors(common, np.stack([times(x) for x in rests], axis=1))
             for k in np.argsort(worth * np.log(errors) + self._costs)[:TUNED]:
                 new = law_of([*kept, *((*rest, *self._curves[k]) for rest in rests)])
                 guesses.append((worth * np.log(errors[k]) + intricacy(new), new))

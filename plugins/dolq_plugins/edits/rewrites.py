@@ -17,7 +17,7 @@ from dolq_plugins.edits.formulas import (
     free,
     is_power,
     law_of,
-    rewritten,
+    replaced,
     summands,
 )
 from dolq_plugins.edits.parts import SHARES, Parts
@@ -48,13 +48,23 @@ def simpler(law: Law) -> Iterator[Law]:
             if pure and isinstance(weight, Free) and 0.5 < abs(weight) < 2:
                 unit = (float(np.sign(weight)), part)
                 yield _replaced(law, factor, applied(function, [*others, unit], power))
-        if function and base:
+        if function:
             yield _replaced(law, factor, applied("", parts, power))
         if function == "tanh":
             yield _replaced(law, factor, applied("sign", parts, power))
     for one, other in permutations(factors, 2):
         if constants([(one,)]) and one.function == other.function:
             yield _replaced(law, one, other._replace(power=one.power))
+
+
+def shared(law: Law) -> Iterator[Law]:
+    """With one term's special factors in another too, beside its own or in place of one."""
+    for (k, term), (_, lender) in permutations(enumerate(law), 2):
+        special = [factor for factor in lender if not is_power(factor) and factor not in term]
+        for lent in (special, *zip(special)) if special else ():
+            for lost in (None, *term):
+                new = [*lent, *(factor for factor in term if factor != lost)]
+                yield law_of([*law[:k], new, *law[k + 1 :]])
 
 
 def richer(law: Law, parts: Parts, fitter: Fitter) -> Iterator[Law]:
@@ -65,7 +75,7 @@ def richer(law: Law, parts: Parts, fitter: Fitter) -> Iterator[Law]:
     for k, term in enumerate(law):
         for factor in dict.fromkeys(factors_in([term])):
             for new in _stand_ins(factor, parts):
-                yield law_of([*law[:k], *_replaced((term,), factor, new), *law[k + 1 :]])
+                yield law_of([*law[:k], replaced(term, factor, new), *law[k + 1 :]])
                 if sum(factor in other for other in law) > 1:
                     yield _replaced(law, factor, new)
 
@@ -122,4 +132,4 @@ def _stand_ins(factor: Factor, parts: Parts) -> Iterator[Factor]:
 
 
 def _replaced(law: Law, old: Factor, new: Factor) -> Law:
-    return law_of(rewritten(term, lambda f: [new] if f == old else None) for term in law)
+    return law_of(replaced(term, old, new) for term in law)

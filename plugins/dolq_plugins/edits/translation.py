@@ -8,6 +8,7 @@ import sympy
 from dolq_engine.api import FUNCTIONS, Constant, Shape, Term, symbol
 from dolq_plugins.edits.formulas import (
     OPERATIONS,
+    THRESHOLDS,
     Factor,
     Law,
     Product,
@@ -52,7 +53,7 @@ def _expression(term: Product) -> sympy.Expr:
             inside = symbol(base)
         else:
             inside = sympy.Add(*(_exact(weight) * _expression(part) for weight, part in base))
-        if function in ("abs", "sign", "max"):  # SymPy can take minutes to simplify these
+        if function in THRESHOLDS:  # SymPy can take minutes to simplify these
             inside = FUNCTIONS[function](*[0] * (function == "max"), inside, evaluate=False)
         elif function:
             inside = FUNCTIONS[function](inside)
