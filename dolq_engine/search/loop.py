@@ -48,7 +48,9 @@ class Loop:
         weak = self._selection.weak
         self._rates = {state: weak.rate(state) for state in frame.known.states}
         self._feedback = Feedback(points=weak.points, unexplained=self._rates)
-        self._base = replace(self._base, regression=self._selection.regression)
+        self._base = replace(
+            self._base, regression=self._selection.regression, check=session.clock.check
+        )
         self._views: dict[Entry, tuple[object, Scored]] = {}
         self._chosen: list[tuple[Scored, Scored]] = []  # by a plugin's method: best and current
 
@@ -90,7 +92,7 @@ class Loop:
             return 1 if asking and any(term.inner for term in best.candidate.terms) else 0
         if asking:
             return patience if feedback.adequate and feedback.simple else math.inf
-        return 0 if not proposers else 1 if feedback.adequate and feedback.simple else patience
+        return 0 if not proposers else 1 if feedback.adequate else patience
 
     def _propose(self) -> list[Model]:
         models, hindsight = [], self._feedback.best is not None

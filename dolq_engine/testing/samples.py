@@ -13,7 +13,7 @@ from dolq_engine.model.model import Model
 from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.context import Context
-from dolq_engine.plugin.roles.feedback import Feedback, Scored
+from dolq_engine.plugin.roles.feedback import Feedback, Regression, Scored
 from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.testing.scripted import Scripted
 
@@ -66,7 +66,12 @@ def sample_context(best: Model | None = None) -> Context:
             2, scored, scored, rivals=rivals, points=points, unexplained=unexplained
         )
     llm = Scripted(proposals=[{"x": ["v"], "v": ["x", "sin(a*x)"]}]).llm()
-    return Context(data, _integrator(), llm=llm, feedback=feedback)
+
+    def regression(state: str, around: bool) -> Regression:
+        rate, count = truth.rates(points)[truth.states.index(state)], len(points["t"])
+        return Regression(state, points, np.eye(count), rate, count, 1e-6, 1.0, count - 2, False)
+
+    return Context(data, _integrator(), llm=llm, feedback=feedback, regression=regression)
 
 
 @cache

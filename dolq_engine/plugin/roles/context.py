@@ -43,6 +43,7 @@ class Context:
     `llm` is there only if a proposer or evaluator of the run sets `uses_llm`. `cost` gives the nats
     that the prior charges for a shape. `regression(state, around)` is that equation's share of the
     fit, in weak form or linearised around the best model; there is none if the equation is closed.
+    `check` raises once the run must stop: call it often in long work, and let the exception pass.
     """
 
     data: Dataset
@@ -56,6 +57,7 @@ class Context:
     cost: Callable[[Shape], float] = lambda shape: len(shape.key)
     timing: Timing = field(default_factory=Timing)
     regression: Callable[[str, bool], Regression | None] = lambda state, around: None
+    check: Callable[[], None] = lambda: None
 
     def parse(self, text: str, state: str = "") -> list[Term]:
         """The terms in `text`, for the equation of `state`. Raises `ParseError`."""

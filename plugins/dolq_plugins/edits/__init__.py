@@ -1,22 +1,26 @@
 """The `edits` proposer: rate laws that are in no table, reached by editing the best ones."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from dolq_engine.api import Context, Feedback, Model, Proposer, Term, hookimpl
-from dolq_plugins.edits.fitting import Fit
-from dolq_plugins.edits.formulas import Product, outline
 from dolq_plugins.edits.search import Search
 from dolq_plugins.edits.translation import read, written
 
-# Before this round a table of terms, which is much quicker, may still have the answer.
-FIRST_ROUND = 3
-# At each price, the terms of so many laws are offered.
+# An equation with more constants than this may be a polynomial that imitates a curve.
+FEW_CONSTANTS = 3
+# The terms of so many of the closest laws are offered, and of so many short ones.
 OFFERED = 8
+
+
+@dataclass
+class Memory:
+    turns: int = 0
+    favourite: Model | None = None
 
 
 class Edits(Proposer):
@@ -28,63 +32,46 @@ class Edits(Proposer):
     turns: PositiveInt = Field(2, description="The most rounds in which it searches.")
 
     def propose(self, feedback: Feedback, context: Context) -> Iterable[Term | Model]:
-        if feedback.round == 1:
-            context.memory["edits"] = 0
-        turn = context.memory.get("edits", 0)
-        if feedback.best is None or turn >= self.turns:
+        if "edits" not in context.memory or feedback.round == 1:
+            context.memory["edits"] = Memory()
+        memory: Memory = context.memory["edits"]
+        if feedback.best is None or memory.turns >= self.turns:
             return []
         best = feedback.best.candidate
-        most = max(sum(len(t.constants) for t in best.equation(x)) for x in best.states)
-        if feedback.adequate and best.structure == context.memory.get("edits best"):
+        states = [state for state in best.states if _is_doubtful(best.equation(state), feedback)]
+        own = memory.favourite is not None and memory.favourite.structure == best.structure
+        if not states or (own and feedback.adequate):
             return []
-        if feedback.adequate and feedback.simple and most <= int(os.environ.get("FEW", 3)):
-            return []
-        if not feedback.adequate and feedback.round < int(os.environ.get("FR", 3)):
-            return []
-        context.memory["edits"] = turn + 1
+        # An intricate imitation bends the path to its needs, so the weak form has the first say.
+        around = memory.turns > 0 or (feedback.adequate and feedback.simple)
         with np.errstate(all="ignore"):
-            return list(self._ideas(feedback, feedback.best.candidate, context, turn))
+            terms, models = self._search(best, states, around, context)
+        memory.turns, memory.favourite = memory.turns + 1, models[0]
+        return [*terms, *models]
 
-    def _ideas(
-        self, feedback: Feedback, best: Model, context: Context, turn: int
-    ) -> Iterator[Term | Model]:
-        hints: list[Product] = list(read(best.terms))
-        wholes: dict[int, list[Term]] = {}
-        around = (feedback.adequate and feedback.simple) or turn > 0
-        for state in best.states:
-            regression = context.regression(state, around)
-            if not regression:
+    def _search(
+        self, best: Model, states: list[str], around: bool, context: Context
+    ) -> tuple[list[Term], list[Model]]:
+        """The terms of the leading laws, and the candidates of the closest and of short ones."""
+        hints, terms = read(best.terms), list[Term]()
+        systems = [{state: list(best.equation(state)) for state in best.states} for _ in range(2)]
+        for state in states:
+            if (regression := context.regression(state, around)) is None:
                 continue
-            search = Search(regression, hints)
-            search.run([read(best.equation(state))], self.steps)
-            if os.environ.get("DBG"):
-                print(
-                    state,
-                    turn,
-                    len(search._edited),
-                    len(search.fits),
-                    "start",
-                    "%.3g" % search.fits[min(1, len(search.fits) - 1)].error,
-                    "floor %.3g" % regression.floor,
-                )
-                for p in search.prices:
-                    f = search.ranked(p)[0]
-                    print("   ", p, "%.3g" % f.error, f.cost, outline(f.law))
-                for x in os.environ.get("TRUE", "").split(";")[best.states.index(state):][:1]:
-                    f = x and search._fitter.fit(read(context.parse(x)))
-                    if f: print("    TRUE %.3g" % f.error, f.cost, outline(f.law), outline(f.law) in search._tried)
-            for k, price in enumerate(search.prices):
-                leaders = search.ranked(price)[:OFFERED]
-                hints += [term for term in leaders[0].law if term not in hints]
-                wholes.setdefault(k, []).extend(_terms(leaders[0], state, context))
-                yield from (term for fit in leaders for term in _terms(fit, state, context))
-        context.memory["edits best"] = Model.of(best.states, wholes.get(0, [])).structure
-        yield from (Model.of(best.states, terms) for terms in wholes.values())
+            search = Search(regression, hints, context.check)
+            search.run(read(best.equation(state)), self.steps)
+            for system, fits in zip(systems, search.leaders(OFFERED), strict=True):
+                laws = [written(fit.law, fit.coefficients, regression) for fit in fits]
+                system[state] = laws[0]
+                hints += fits[0].law
+                terms += (term for law in laws for term in law)
+        wholes = ((term for law in system.values() for term in law) for system in systems)
+        return terms, [Model.of(best.states, whole) for whole in wholes]
 
 
-def _terms(fit: Fit, state: str, context: Context) -> list[Term]:
-    pairs = zip(fit.law, fit.coefficients.tolist(), strict=True)
-    return [written(term, context.data.variables, state, value) for term, value in pairs]
+def _is_doubtful(equation: Iterable[Term], feedback: Feedback) -> bool:
+    constants = sum(len(term.constants) for term in equation)
+    return not feedback.adequate or constants > (FEW_CONSTANTS if feedback.simple else 1)
 
 
 @hookimpl

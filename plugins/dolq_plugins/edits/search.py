@@ -1,7 +1,7 @@
 """Best-first search among the laws for one equation."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from dolq_engine.api import Regression
@@ -9,48 +9,58 @@ from dolq_plugins.edits.fitting import Fit, Fitter
 from dolq_plugins.edits.formulas import Law, Product, constants, outline
 from dolq_plugins.edits.neighbours import Neighbours
 
-# The laws to edit are chosen in turn with the error counting for these shares of what it does in
-# the likelihood. A small share keeps to short laws, and a large one follows a close fit.
-SHARES = (1.0, 0.3)
+# A law with more constants than this is an imitation, and slow to edit.
 MOST_CONSTANTS = 12
+# So many fractions are tuned as fresh starts.
+FRACTIONS = 16
 # The search goes on without a gain for one step to every so many nats that its best law costs.
 NATS_A_STEP = 3.0
+# The regression is only approximate, so laws are also ranked with this share of the error's weight.
+CAUTION = 0.3
 
 
 class Search:
-    def __init__(self, regression: Regression, hints: Sequence[Product]) -> None:
-        self._fitter = Fitter(regression)
+    """`hints` are terms that have done well elsewhere. `check` raises if the work must end."""
+
+    def __init__(
+        self, regression: Regression, hints: Sequence[Product], check: Callable[[], None]
+    ) -> None:
+        self._fitter, self._check = Fitter(regression), check
         self._neighbours = Neighbours(self._fitter, hints)
         self._room = min(regression.room, len(regression.target) // 2, MOST_CONSTANTS)
-        self.prices = [share * regression.count / 2 for share in SHARES]
+        self._worth = regression.count / 2
         self._tried: set[str] = set()
-        self._edited: set[Fit] = set()
-        self.fits: list[Fit] = []
+        self._fits: list[Fit] = []
 
-    def run(self, starts: Iterable[Law], steps: int) -> None:
-        """Edit at most `steps` laws."""
-        for law in dict.fromkeys([(), *starts]):
-            self._tried.add(outline(law))
-            self.fits += filter(None, [self._fitter.fit(law)])
-        self._tune(islice(filter(self._is_new, self._neighbours.fractions()), 16), math.inf)
-        idle, price = 0, self.prices[0]
+    def run(self, start: Law, steps: int) -> None:
+        """Edit at most `steps` laws, beginning with `start`, the empty law and some fractions."""
+        self._tried.update(map(outline, [(), start]))
+        self._tune(dict.fromkeys([(), start]))
+        self._tune(islice(filter(self._is_new, self._neighbours.fractions()), FRACTIONS))
+        idle, worth, edited = 0, self._worth, set[Fit]()
         for step in range(steps):
-            best = self.ranked(price)[0]
-            waiting = [fit for fit in self.ranked(price) if fit not in self._edited]
+            ranked = self._ranked(worth)
+            best, waiting = ranked[0], [fit for fit in ranked if fit not in edited]
             if not waiting or idle > best.cost / NATS_A_STEP:
                 return
             # Every other step goes to a shorter law, or the search would never leave an imitation.
             most = 1 + step // 2 % max(len(best.law), 1) if step % 2 else math.inf
             parent = next((fit for fit in waiting if len(fit.law) <= most), waiting[0])
-            self._edited.add(parent)
-            self._tune(self._neighbours.of(parent, price, self._is_new), parent.error)
-            idle = 0 if self.ranked(price)[0].score(price) < best.score(price) - 1 else idle + 1
+            edited.add(parent)
+            self._tune(self._neighbours.of(parent, worth, self._is_new), parent.error)
+            idle = 0 if self._ranked(worth)[0].score(worth) < best.score(worth) - 1 else idle + 1
 
-    def _tune(self, laws: Iterable[Law], bar: float) -> None:
-        self.fits += filter(None, (self._fitter.fit(law, bar) for law in laws))
+    def leaders(self, count: int) -> tuple[list[Fit], list[Fit]]:
+        """The best laws, and the best on a cautious view of their errors, which are shorter."""
+        return self._ranked(self._worth)[:count], self._ranked(CAUTION * self._worth)[:count]
 
-    def ranked(self, price: float) -> list[Fit]:
-        return sorted(self.fits, key=lambda fit: fit.score(price))
+    def _ranked(self, worth: float) -> list[Fit]:
+        return sorted(self._fits, key=lambda fit: fit.score(worth))
+
+    def _tune(self, laws: Iterable[Law], bar: float = math.inf) -> None:
+        for law in laws:
+            self._check()
+            self._fits += filter(None, [self._fitter.fit(law, bar)])
 
     def _is_new(self, law: Law) -> bool:
         if (key := outline(law)) in self._tried or len(law) + len(constants(law)) > self._room:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import sympy
 
-from dolq_engine.api import FUNCTIONS, Constant, Shape, Term, symbol
+from dolq_engine.api import FUNCTIONS, Array, Constant, Regression, Shape, Term, symbol
 from dolq_plugins.edits.formulas import (
     OPERATIONS,
     THRESHOLDS,
@@ -33,7 +33,14 @@ def read(terms: Iterable[Term]) -> Law:
     return law_of(products)
 
 
-def written(term: Product, variables: Iterable[str], state: str, coefficient: float) -> Term:
+def written(law: Law, coefficients: Array, regression: Regression) -> list[Term]:
+    """As terms of the regression's equation."""
+    pairs = zip(law, coefficients.tolist(), strict=True)
+    terms = (_term(term, regression.points, regression.state, value) for term, value in pairs)
+    return list({term.shape: term for term in terms}.values())
+
+
+def _term(term: Product, variables: Iterable[str], state: str, coefficient: float) -> Term:
     values = {symbol(f"_k{k}"): value for k, value in enumerate(constants([term]))}
     blank = with_values(term, {value: slot for slot, value in values.items()})
     shape, slots = _shape(blank, tuple(variables))
