@@ -88,9 +88,9 @@ def test_the_preset_yields_to_what_is_given():
 @pytest.mark.parametrize(
     ("values", "proposers", "evaluators"),
     [
-        ({}, "library", "ablation constraints"),
-        ({"model": "m"}, "library llm", "ablation constraints scientist"),
-        ({"backend": "ollama"}, "library llm", "ablation constraints scientist"),
+        ({}, "library edits", "ablation constraints"),
+        ({"model": "m"}, "library edits llm", "ablation constraints scientist"),
+        ({"backend": "ollama"}, "library edits llm", "ablation constraints scientist"),
         ({"proposer": "llm"}, "llm", "ablation constraints scientist"),
         ({"proposer": "llm", "without": "scientist"}, "llm", "ablation constraints"),
         ({"proposer": "library", "model": "m"}, "library", "ablation constraints scientist"),

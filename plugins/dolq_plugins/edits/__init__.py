@@ -62,9 +62,9 @@ class Edits(Proposer):
             search.run(read(best.equation(state)), self.steps)
             for system, fits in zip(systems, search.leaders(OFFERED), strict=True):
                 laws = [written(fit.law, fit.coefficients, regression) for fit in fits]
-                system[state] = laws[0]
-                hints += fits[0].law
                 terms += (term for law in laws for term in law)
+                if fits:
+                    system[state], hints = laws[0], hints + fits[0].law
         wholes = ((term for law in system.values() for term in law) for system in systems)
         return terms, [Model.of(best.states, whole) for whole in wholes]
 

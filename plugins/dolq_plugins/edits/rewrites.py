@@ -34,7 +34,7 @@ def simpler(law: Law) -> Iterator[Law]:
             yield law_of([*law[:k], [f for f in term if f != factor], *law[k + 1 :]])
     factors = [factor for factor in dict.fromkeys(factors_in(law)) if not is_power(factor)]
     for factor in factors:
-        base, function, power = factor
+        _, function, power = factor
         if isinstance(power, Free):
             for rounded in (np.floor(2 * power) / 2, np.ceil(2 * power) / 2):
                 yield _replaced(law, factor, factor._replace(power=float(rounded)))

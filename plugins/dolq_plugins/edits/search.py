@@ -1,7 +1,7 @@
 """Best-first search among the laws for one equation."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from dolq_engine.api import Regression
@@ -17,6 +17,8 @@ FRACTIONS = 16
 NATS_A_STEP = 3.0
 # The regression is only approximate, so laws are also ranked with this share of the error's weight.
 CAUTION = 0.3
+# A law is worth a trial if it is within this many nats of the best, and costs no more than this.
+MARGIN, MOST_COST = 20.0, 55.0
 
 
 class Search:
@@ -50,9 +52,15 @@ class Search:
             self._tune(self._neighbours.of(parent, worth, self._is_new), parent.error)
             idle = 0 if self._ranked(worth)[0].score(worth) < best.score(worth) - 1 else idle + 1
 
-    def leaders(self, count: int) -> tuple[list[Fit], list[Fit]]:
-        """The best laws, and the best on a cautious view of their errors, which are shorter."""
-        return self._ranked(self._worth)[:count], self._ranked(CAUTION * self._worth)[:count]
+    def leaders(self, count: int) -> Iterator[list[Fit]]:
+        """The best laws, and then the best on a cautious view of their errors, which are shorter.
+
+        A further imitation would only slow the engine down, so each list may be empty.
+        """
+        for worth in (self._worth, CAUTION * self._worth):
+            ranked = self._ranked(worth)
+            close = (fit for fit in ranked if fit.score(worth) < ranked[0].score(worth) + MARGIN)
+            yield [fit for fit in close if fit.cost <= MOST_COST][:count]
 
     def _ranked(self, worth: float) -> list[Fit]:
         return sorted(self._fits, key=lambda fit: fit.score(worth))
