@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import sympy
+from dolq_plugins.edits import Edits
+from dolq_plugins.edits.formulas import evaluate
+from dolq_plugins.edits.translation import read, written
 from pytest import approx
 from scipy.integrate import solve_ivp
 
 from dolq_engine import discover
 from dolq_engine.testing import candidate, sample_context
-from dolq_plugins.edits import Edits
-from dolq_plugins.edits.formulas import evaluate
-from dolq_plugins.edits.translation import read, written
 
 
 def compiled(equations):

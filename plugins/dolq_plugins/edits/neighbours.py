@@ -11,6 +11,7 @@ from dolq_plugins.edits.formulas import (
     Factor,
     Law,
     Product,
+    constants,
     intricacy,
     is_power,
     law_of,
@@ -28,6 +29,8 @@ TUNED = 4
 STOCK = 4000
 # A numerator of more terms than this fits too well with any denominator.
 MOST_NUMERATORS = 6
+# And a polynomial of more terms than this fits too well beside any curve.
+MOST_PLAIN = 10
 
 
 class Neighbours:
@@ -44,7 +47,7 @@ class Neighbours:
         self._plain = parts.monomials(3)
         self._stock = [*parts.monomials(4), *hints]
         columns, costs = [fitter.columns(self._stock)], [intricacy((x,)) for x in self._stock]
-        for monomial in parts.monomials(2)[: max(STOCK // len(self._curves), 1)]:
+        for monomial in self._plain[: max(STOCK // len(self._curves), 1)]:
             self._stock += [(*curve, *monomial) for curve in self._curves]
             columns.append(self._times(monomial))
             costs += list(self._costs + sum(factor.power for factor in monomial))
@@ -76,6 +79,15 @@ class Neighbours:
             errors = self._fitter.errors(self._fitter.columns([]), trials)
             for k in np.argsort(errors)[: 6 * TUNED]:
                 yield law_of((*self._curves[k], *monomial) for monomial in numerator)
+
+    def supplements(self) -> Iterator[Law]:
+        """More such starts: a whole polynomial, and one curved term for what that cannot do."""
+        plain = self._parts.monomials(2)
+        plain = plain if len(plain) <= MOST_PLAIN else self._parts.monomials(1)
+        errors = self._fitter.errors_with_one(self._fitter.columns(plain), self._columns)
+        for k in np.argsort(errors)[: 60 * TUNED]:
+            if constants([self._stock[k]]):
+                yield law_of([*plain, self._stock[k]])
 
     def _ranked(self, laws: Iterable[Law], slopes: Array, worth: float) -> list[Guess]:
         """The constants that the laws inherit can move along the parent's `slopes`."""

@@ -11,8 +11,8 @@ from dolq_plugins.edits.neighbours import Neighbours
 
 # A law with more constants than this is an imitation, and slow to edit.
 MOST_CONSTANTS = 12
-# So many fractions are tuned as fresh starts.
-FRACTIONS = 16
+# So many fresh starts of either kind are tuned, and so many of the best are pruned at once.
+FRACTIONS, SUPPLEMENTS, PRUNED = 16, 40, 3
 # The search goes on without a gain for one step to every so many nats that its best law costs.
 NATS_A_STEP = 3.0
 # The regression is only approximate, so laws are also ranked with this share of the error's weight.
@@ -35,10 +35,13 @@ class Search:
         self._fits: list[Fit] = []
 
     def run(self, start: Law, steps: int) -> None:
-        """Edit at most `steps` laws, beginning with `start`, the empty law and some fractions."""
+        """Edit at most `steps` laws, beginning with `start`, the empty law and fresh starts."""
         self._tried.update(map(outline, [(), start]))
         self._tune(dict.fromkeys([(), start]))
         self._tune(islice(filter(self._is_new, self._neighbours.fractions()), FRACTIONS))
+        self._tune(islice(filter(self._is_new, self._neighbours.supplements()), SUPPLEMENTS))
+        for fit in self._ranked(self._worth)[:PRUNED]:
+            self._prune(fit)
         idle, worth, edited = 0, self._worth, set[Fit]()
         for step in range(steps):
             ranked = self._ranked(worth)
@@ -64,6 +67,15 @@ class Search:
 
     def _ranked(self, worth: float) -> list[Fit]:
         return sorted(self._fits, key=lambda fit: fit.score(worth))
+
+    def _prune(self, fit: Fit) -> None:
+        """Drop one term after another for as long as that pays, which single steps do slowly."""
+        fewer = (fit.law[:k] + fit.law[k + 1 :] for k in range(len(fit.law)))
+        first = len(self._fits)
+        self._tune(filter(self._is_new, fewer), fit.error)
+        best = min([fit, *self._fits[first:]], key=lambda fit: fit.score(self._worth))
+        if best is not fit:
+            self._prune(best)
 
     def _tune(self, laws: Iterable[Law], bar: float = math.inf) -> None:
         for law in laws:
