@@ -94,7 +94,7 @@ def test_the_preset_yields_to_what_is_given():
         ({"proposer": "llm"}, "llm", "ablation constraints scientist"),
         ({"proposer": "llm", "without": "scientist"}, "llm", "ablation constraints"),
         ({"proposer": "library", "model": "m"}, "library", "ablation constraints scientist"),
-        ({"evaluator": "scientist"}, "library", "ablation constraints scientist"),
+        ({"evaluator": "scientist"}, "library edits", "ablation constraints scientist"),
         ({"preset": "paper"}, "llm", "ablation constraints scientist"),
         ({"equations": "x = -k*x", "model": "m"}, "", "ablation constraints"),
     ],
