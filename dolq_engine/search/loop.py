@@ -51,6 +51,9 @@ class Loop:
             points={x: points[x] for x in frame.data.variables if x in points},
             unexplained=self._rates,
         )
+        self._base = replace(
+            self._base, regression=self._selection.regression, check=session.clock.check
+        )
         self._views: dict[Entry, tuple[object, Scored]] = {}
         self._chosen: list[tuple[Scored, Scored]] = []  # by a plugin's method: best and current
 

@@ -12,6 +12,7 @@ from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import GIVEN
 from dolq_engine.model.terms import Term
+from dolq_engine.plugin.roles.feedback import Regression
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
@@ -19,7 +20,7 @@ from dolq_engine.search.pool import Pool
 from dolq_engine.search.screening.columns import ColumnMaker
 from dolq_engine.search.screening.finalists import finalists
 from dolq_engine.search.screening.linearized import Linearized
-from dolq_engine.search.screening.regression import blends
+from dolq_engine.search.screening.regression import blends, noises
 from dolq_engine.search.screening.shortlist import screen
 from dolq_engine.search.screening.subsets import Subsets
 from dolq_engine.search.sharing import Sharing
@@ -104,6 +105,20 @@ class Selection:
     def try_known(self) -> None:
         """The model with no further term."""
         self._fit([self._complete(self._known, (), self._sharing.asked)])
+
+    def regression(self, state: str, around: bool) -> Regression | None:
+        """For a proposer's own search: in weak form, or around the best model."""
+        if state not in self._frame.open:
+            return None
+        if (around or not self._weak) and (best := self.best):
+            model, calibration = best.fit.of_experiment(0), self._archive.calibration
+            linear = Linearized.around(best.fit, model, calibration, state)
+        elif self._weak:
+            linear = Linearized.weak(self._weak, self._known, state)
+        else:
+            return None
+        experiment = 0 if self._separate else None
+        return linear.regression(noises(linear.rate), experiment, state in self._frame.positive)
 
     def _recombine(self) -> None:
         best = self.best

@@ -1,6 +1,4 @@
-"""One equation's share of the fit, as a small linear regression on the pool's columns."""
-
-from dataclasses import dataclass
+"""What keeps an equation's regression small: a few rates whose effects span all others'."""
 
 import numpy as np
 
@@ -8,26 +6,8 @@ from dolq_engine.arrays import Array
 
 # The columns are smooth, so this many random blends of them span all that they can explain.
 DIRECTIONS = 56
-
-
-@dataclass(frozen=True, eq=False)
-class Regression:
-    """A rate `f` at the `points` leaves the squared error `|f @ weights - target|²`.
-
-    `count` is the effective number of measurements, `floor` the error that counts as none, and
-    `rate` the typical size of the rate. An equation with more constants than `room` fits anything.
-    A `positive` state never goes below zero.
-    """
-
-    state: str
-    points: dict[str, Array]
-    weights: Array
-    target: Array
-    count: float
-    floor: float
-    rate: float
-    room: int
-    positive: bool
+# Rates that are not known beforehand need more, or a wiggly one could pass for the noise.
+OPEN_DIRECTIONS = 120
 
 
 def blends(columns: Array, costs: Array) -> Array:
@@ -35,3 +15,8 @@ def blends(columns: Array, costs: Array) -> Array:
     mixing = np.random.default_rng(0).standard_normal((DIRECTIONS, len(columns)))
     sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns))
     return np.asarray((mixing * np.exp(-costs / 2) / sizes) @ columns)
+
+
+def noises(like: Array) -> Array:
+    """White rates. Their effects span the directions in which any rate moves the residuals most."""
+    return np.random.default_rng(0).standard_normal((OPEN_DIRECTIONS, len(like)))
