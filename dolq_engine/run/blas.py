@@ -3,8 +3,10 @@
 The matrices are small: more threads only wait for each other, and alter the last digits.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from threading import Thread
 
 from threadpoolctl import ThreadpoolController
@@ -23,7 +25,7 @@ def one_thread() -> Iterator[None]:
     """
     global _runs
     with LOADING:
-        libraries = ThreadpoolController()
+        libraries = _libraries(len(sys.modules))
         if not _runs:
             _apart(lambda: _shared.enter_context(libraries.limit(limits=1)))
         _runs += 1
@@ -35,6 +37,12 @@ def one_thread() -> Iterator[None]:
             _runs -= 1
             if not _runs:
                 _apart(_shared.close)
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """They are slow to find, and more come only with an import."""
+    return ThreadpoolController()
 
 
 def _apart(change: Callable[[], object]) -> None:

@@ -71,7 +71,12 @@ class Archive:
         self, model: Model, frame: Frame, path: Array | None = None, values: Array | None = None
     ) -> Entry | None:
         """Fit a model, from a `path` and a table of `values` if there are any, and rank it."""
-        best, calibration, ceiling = self.best(frame), self.calibration, np.inf
+        # Any finite ceiling tells the optimizer that this is one of many, and not worth much effort.
+        best, calibration, ceiling = (
+            self.best(frame),
+            self.calibration,
+            1e100 if frame.open else np.inf,
+        )
         if best is not None:
             extra = frame.prior.total(chosen(model.terms)) - best.structure
             if extra > 2 * HOPELESS and is_noise_limited(best.fit):  # too little is left to gain

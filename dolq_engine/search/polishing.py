@@ -7,7 +7,7 @@ import numpy as np
 from dolq_engine.inference.noise import Noise, Weights
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.model.constants import Constant
-from dolq_engine.scoring.adequacy import Calibration, share
+from dolq_engine.scoring.adequacy import Calibration, is_exact, share
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
 
@@ -28,6 +28,9 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
             loss = calibration.effective / 2 * np.log(after / before)
             fit = made if loss < DECISIVE + len(ties) else fit
     positive, record = entry.frame.positive, fit.record
+    starts = fit.starts[:, [state in positive for state in fit.model.states]]
+    if is_exact(fit) and entry.frame.open and (starts >= 0).all():
+        return fit, calibration
     outcomes = [_settled(fit, calibration, fitter, positive)]
     # A fit and its noise confirm each other, so the user's model is tried with relative errors too.
     if not entry.frame.open and calibration.kind == "fitted" and record.value.min() > 0:

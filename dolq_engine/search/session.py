@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from dolq_engine.errors import LLMError, OutOfTime
-from dolq_engine.inference.objective import Fitter
+from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.context import Context
@@ -45,6 +45,7 @@ class Session:
     archives: list[Archive] = field(default_factory=list)
     pools: dict[Frame, Pool] = field(default_factory=dict)
     chosen: list[tuple[Model, Frame]] = field(default_factory=list)
+    _complaints: dict[Fit, str] = field(default_factory=dict)
     _memories: dict[object, dict[str, Any]] = field(default_factory=dict)
 
     @cached_property
@@ -70,6 +71,11 @@ class Session:
                 yield entry
 
     def complaint(self, archive: Archive, entry: Entry) -> str:
+        if entry.fit not in self._complaints:
+            self._complaints[entry.fit] = self._complain(archive, entry)
+        return self._complaints[entry.fit]
+
+    def _complain(self, archive: Archive, entry: Entry) -> str:
         scored, frame = archive.scored(entry, archive.offset(entry)), entry.frame
         feedback = Feedback(best=scored, points=entry.fit.points, adequate=is_adequate(entry.fit))
         return self.jury.complaint(scored, replace(self.context_in(frame), feedback=feedback))

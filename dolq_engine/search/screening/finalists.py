@@ -48,7 +48,10 @@ def finalists(
 
     systems: list[System] = [()]
     for own in options:
-        systems = sorted(((*s, option) for s in systems for option in own), key=promise)
+        # An option that is hopeless by itself is not worth a place in every combination.
+        bar = min(promise((option,)) for option in own) + 4 * MARGIN
+        hopeful = [option for option in own if promise((option,)) < bar]
+        systems = sorted(((*s, option) for s in systems for option in hopeful or own), key=promise)
         del systems[COMBINATIONS * 2 // max(len(options), 2) + 2 :]
     best = systems[0]
     base = tuple(own[0] for own in options) if around_model else best
