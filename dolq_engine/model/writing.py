@@ -91,7 +91,7 @@ def written_process(model: Model, alike: Sequence[Process]) -> str:
         x: symbol(x) for x in given
     }
     rate = first.law.expression(symbols) * symbols.get(first.coefficient, 1)
-    ratios = (named.get(p.coefficient, 1) / named.get(first.coefficient, 1) for p in alike)
+    ratios = ((named.get(p.coefficient) or 1) / (named.get(first.coefficient) or 1) for p in alike)
     scaled = (p.scaled(float(f"{ratio:.2g}")) for p, ratio in zip(alike, ratios, strict=True))
     return _reaction(
         replace(first, changes=tuple(c for p in scaled for c in p.changes)), rate, model

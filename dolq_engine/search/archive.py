@@ -71,7 +71,7 @@ class Archive:
         self, model: Model, frame: Frame, path: Array | None = None, values: Array | None = None
     ) -> Entry | None:
         """Fit a model, from a `path` and a table of `values` if there are any, and rank it."""
-        # Any finite ceiling tells the optimizer that this is one of many, and not worth much effort.
+        # A finite ceiling tells the optimizer that this fit is one of many.
         best, calibration, ceiling = (
             self.best(frame),
             self.calibration,

@@ -9,6 +9,7 @@ from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import NoModel, OutOfTime
 from dolq_engine.inference.guessing import MOST_ROWS
 from dolq_engine.inference.outliers import outliers, suspects
+from dolq_engine.inference.prediction import simulated
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.reducing import reduced
 from dolq_engine.inference.smoothing import Smooth
@@ -88,7 +89,9 @@ def investigate(
 def _enter_chosen(session: Session, archive: Archive) -> None:
     """Rank the latest choice of a plugin's method that can be integrated, as it stands."""
     for model, frame in reversed(session.chosen):
-        if archive.add(model.frozen(), frame):
+        fit = session.fitter.fit(model.frozen(), frame.smooth, archive.calibration.weights)
+        if fit and fit.converged and np.isfinite(simulated(fit, session.fitter.advance)).all():
+            archive.enter(fit, frame)
             return
 
 
