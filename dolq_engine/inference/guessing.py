@@ -165,13 +165,13 @@ def _alike(model: Model) -> list[list[int]]:
 
 
 def _transfers(model: Model, record: Record) -> list[tuple[str, str]]:
-    """Each state that drains into an unmeasured one, which is then likely of a similar size."""
+    """Each state that drains into one that no column sizes, which is then likely of a like size."""
     ones, pairs = dict.fromkeys(model.constants, 1.0), []
+    observables = (model.definitions[x] for x in model.definitions.keys() & record.columns)
+    seen = set(record.columns).union(*(formula.shape.variables for formula in observables))
     for alike in _alike(model):
         moves = [move for k in alike for move in model.processes[k].yields(ones).items()]
-        pairs += [
-            (x, y) for x, a in moves for y, b in moves if a < 0 < b and y not in record.columns
-        ]
+        pairs += [(x, y) for x, a in moves for y, b in moves if a < 0 < b and y not in seen]
     return pairs
 
 

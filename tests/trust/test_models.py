@@ -241,6 +241,19 @@ def test_constants_that_span_decades_are_fitted_to_logarithms(measure, scatter, 
     assert np.sum((result.simulate()["y"] - y) ** 2) <= np.sum((truth - y) ** 2)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_cells_that_release_many_particles_are_fitted(measure, check_constants, seed):
+    def rates(t, cells, old, new):
+        return [0.004 * old - 0.6 * cells, -2 * old, 0.6 * 500 * cells - 2 * new]
+
+    t, states = measure(rates, [15000, 2e6, 0], 7, rows=16)
+    table = pd.DataFrame({"t": t, "V": noisy(states[:, 1] + states[:, 2], 0.03)})
+    model = ["T' = 0.004*A - d*T", "A' = -c*A", "B' = 500*d*T - c*B", "V := A + B"]
+    model += ["T(0) = 15000", "A(0) = 2e6", "B(0) = 0"]
+
+    check_constants(fit(table, model, noise="log", seed=seed), 0.1, d=0.6, c=2)
+
+
 def test_values_before_and_after_a_dose_are_not_averaged(check_constants):
     t = np.array([0, 0, 1, 2, 3, 4, 6, 8, 12, 24.0])
     table = pd.DataFrame({"t": t, "C": noisy(10 * np.exp(-0.2 * t), 0.03) * (np.arange(10) > 0)})
