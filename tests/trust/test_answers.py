@@ -127,7 +127,10 @@ def test_robertson_is_followed_on_every_time_scale(measure, check_terms, until, 
     t, states = measure(rates, [1, 0, 0], None, noise=noise, times=times)
     table = pd.DataFrame(states, columns=["A", "B", "C"]).assign(t=t)
 
-    result = discover(table, until=until, time_limit=60)
+    # With noise, editing runs to the time limit, so its answer would depend on the machine.
+    result = discover(
+        table, until=until, **({"proposer": "library"} if noise else {"time_limit": 60})
+    )
     if noise and result.verdict == "inadequate":  # the search's limit, which it must own up to
         return
     check_terms(
