@@ -23,8 +23,8 @@ MOST_ROWS = 2400
 FIRST_TRIALS = 64
 # A rough simulation has this many hops, and rates are sized at this many points.
 ROUGH_HOPS, POINTS = 60, 12
-# A process is guessed to turn a state over between so many times an experiment and so many a row.
-TURNOVERS, FASTEST = 0.3, 5.0
+# A process is guessed to turn a state over between this many times an experiment and once a row.
+TURNOVERS = 0.3
 
 
 def amounts(model: Model, smooth: Smooth) -> Mask:
@@ -145,7 +145,7 @@ def _gauges(
 def _wanted(model: Model, record: Record, count: int, rng: np.random.Generator) -> Iterator[Array]:
     """A random aim for each of the gauges."""
     times = np.unique(record.times[record.rows[0]])
-    slow, fast = np.log([TURNOVERS / np.ptp(times), FASTEST / np.quantile(np.diff(times), 0.1)])
+    slow, fast = np.log(TURNOVERS / np.ptp(times)), -np.log(np.quantile(np.diff(times), 0.1))
     yield from rng.uniform(slow, fast, (len(_alike(model)), count))
     yield from rng.uniform(-3, 0, (len(_transfers(model, record)), count))
     for state, formula in model.starts.items():

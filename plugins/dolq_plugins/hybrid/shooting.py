@@ -49,10 +49,7 @@ def refine(problem: Objective) -> Array:
 def explore(problem: Objective, trials: Array, starts: int) -> Array:
     """Give the best trials a few steps each, and follow the best of those to their optima."""
     losses = problem.rough_losses(trials)
-    ranked = np.argsort(losses)[: int(np.isfinite(losses).sum())]
-    # The best trials may all lie on one plateau, where a process has died out.
-    rest = ranked[3 * starts : len(ranked) // 2]
-    order = np.r_[ranked[: 3 * starts], rest[:: len(rest) // starts + 1]]
+    order = np.argsort(losses)[: min(3 * starts, int(np.isfinite(losses).sum()))]
     scales = np.subtract(*np.nanquantile(trials, [0.8, 0.2], axis=0)) / 2
     scales = np.where(scales > 0, scales, 1)
     steps = filter(None, map(problem.step, (problem.start, *trials[order])))
