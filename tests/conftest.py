@@ -1,6 +1,29 @@
+import json
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+
+from dolq_engine.cli.main import invoke
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def outcome_of(capsys):
+    """Run a command line, given as a list, in this process."""
+    return lambda arguments: Outcome(invoke(arguments), *capsys.readouterr())
 
 
 @pytest.fixture(scope="session")

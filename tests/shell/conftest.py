@@ -1,16 +1,12 @@
-import json
 import os
 import subprocess
 import sys
 import textwrap
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-from dolq_engine.cli.main import invoke
 
 # A proposer with one right term among wrong ones keeps these runs short.
 FEW = """
@@ -56,18 +52,6 @@ def dolq_llm_backends():
 """
 
 
-@dataclass
-class Outcome:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
-
-
 @pytest.fixture(autouse=True)
 def lab(tmp_path, monkeypatch):
     """A working folder with x' = -0.5*x in decay.csv, and no way to an outside LLM."""
@@ -94,12 +78,11 @@ def lab(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(outcome_of):
     """Run a command in this process. Its first argument is split at spaces."""
 
     def run(words, *more):
-        code = invoke([*words.split(), *map(str, more)])
-        return Outcome(code, *capsys.readouterr())
+        return outcome_of([*words.split(), *map(str, more)])
 
     return run
 

@@ -1,26 +1,9 @@
 """These tests use the engine as its users do, on data made by SciPy or from closed forms."""
 
-import json
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-
-from dolq_engine.cli.main import invoke
-
-
-@dataclass
-class Outcome:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +13,12 @@ def _folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(outcome_of):
     """Run a command in this process. Its first argument is split at spaces."""
 
     def run(words, equations=()):
         stated = [word for equation in equations for word in ("--equation", equation)]
-        return Outcome(invoke([*words.split(), *stated]), *capsys.readouterr())
+        return outcome_of([*words.split(), *stated])
 
     return run
 
