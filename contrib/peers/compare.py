@@ -44,11 +44,14 @@ def main() -> None:
     parser.add_argument("--condition", nargs="+", choices=PROTOCOL, default=list(PROTOCOL))
     parser.add_argument("--suite", nargs="+", default=["odebench"])
     parser.add_argument("--system", nargs="+", default=[])
+    parser.add_argument("--experiments", type=int, default=1)
     parser.add_argument("--seed", nargs="+", type=int, default=[0])
     parser.add_argument("--out", type=Path, help="a new file for every outcome, in JSON")
     asked = parser.parse_args()
 
-    trials = plan(asked.suite, asked.system, [PROTOCOL[c] for c in asked.condition], asked.seed)
+    count = {"experiments": max(asked.experiments, 1)}
+    chosen = [PROTOCOL[name].model_copy(update=count) for name in asked.condition]
+    trials = plan(asked.suite, asked.system, chosen, asked.seed)
     # The methods take turns, so that a change in the machine's load falls on all of them.
     tasks = [partial(run, method, trial) for trial in trials for method in asked.method]
     versions = {name: version(name) for name in ("pysindy", "pyoperon")}

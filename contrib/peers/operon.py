@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
-from choosing import Smoothed, choose
+from choosing import choose, smoothed
 from pyoperon.sklearn import SymbolicRegressor
 
 from dolq_engine.api import Array, Dataset, ParseError
@@ -17,13 +17,13 @@ DECIMALS = 20
 
 
 def search(dataset: Dataset) -> dict[str, str]:
-    data, names = Smoothed.of(dataset), dataset.state_names
-    picks = [_picks(data.states, slope, list(names)) for slope in data.slopes.T]
+    (runs, states, slopes), names = smoothed(dataset), dataset.state_names
+    picks = [_picks(states, slope, list(names)) for slope in slopes.T]
     sweep = []
     for rhs in dict.fromkeys(zip(*picks, strict=True)):
         with suppress(ParseError):  # a constant may be infinite
             sweep.append(read(rhs, names))
-    return choose(sweep, data)
+    return choose(sweep, runs)
 
 
 def _picks(states: Array, slope: Array, names: list[str]) -> list[str]:

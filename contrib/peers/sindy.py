@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pysindy
-from choosing import Smoothed, choose
+from choosing import choose, smoothed
 
 from dolq_engine.api import Array, Candidate, Dataset
 from dolq_engine.model.parsing import parse_terms
@@ -22,28 +22,33 @@ WINDOWS, HALF_WIDTHS = 150, (0.04, 0.12)
 
 
 def plain(dataset: Dataset) -> dict[str, str]:
-    data, names = Smoothed.of(dataset), dataset.state_names
+    (runs, states, slopes), names = smoothed(dataset), dataset.state_names
     sweep = []
     for library in _libraries(len(names)):
-        columns = library.fit_transform(data.states)
-        sweep += _models(library.get_feature_names(list(names)), columns, data.slopes, names)
-    return choose(sweep, data)
+        columns = library.fit_transform(states)
+        sweep += _models(library.get_feature_names(list(names)), columns, slopes, names)
+    return choose(sweep, runs)
 
 
 def weak(dataset: Dataset) -> dict[str, str]:
-    data, names = Smoothed.of(dataset), dataset.state_names
+    (runs, _, _), names = smoothed(dataset), dataset.state_names
     np.random.seed(0)  # PySINDy places its windows with the global generator
     sweep = []
     # PySINDy fails on a window that holds fewer than two rows.
-    least = 1.01 * np.diff(data.times).max()
-    for half_width in np.unique(np.maximum(np.multiply(HALF_WIDTHS, np.ptp(data.times)), least)):
-        windows = pysindy.WeakPDELibrary(spatiotemporal_grid=data.times, K=WINDOWS, H_xt=half_width)
-        slopes = windows.convert_u_dot_integral(data.measured)
+    least = 1.01 * max(np.diff(run.times).max() for run in runs)
+    span = min(np.ptp(run.times) for run in runs)
+    for half_width in np.unique(np.maximum(np.multiply(HALF_WIDTHS, span), least)):
+        forms = [
+            (pysindy.WeakPDELibrary(spatiotemporal_grid=run.times, K=WINDOWS, H_xt=half_width), run)
+            for run in runs
+        ]
+        slopes = np.vstack([form.convert_u_dot_integral(run.measured) for form, run in forms])
         for library in _libraries(len(names)):
-            windows.function_library = library
-            columns = windows.fit_transform(data.measured)
-            sweep += _models(windows.get_feature_names(list(names)), columns, slopes, names)
-    return choose(sweep, data)
+            for form, _ in forms:
+                form.function_library = library
+            columns = np.vstack([np.asarray(f.fit_transform(run.measured)) for f, run in forms])
+            sweep += _models(forms[0][0].get_feature_names(list(names)), columns, slopes, names)
+    return choose(sweep, runs)
 
 
 def _libraries(states: int) -> Iterator[pysindy.feature_library.base.BaseFeatureLibrary]:

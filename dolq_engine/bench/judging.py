@@ -26,6 +26,8 @@ class Judgement(Part):
     """`terms` has a verdict for each state. The R² are from the first and the second start.
 
     `extended` covers twice the training time. A figure is None where a solution does not exist.
+    If some states were not measured, `terms` has one verdict on the whole, and the `spare` counts
+    say by how much the answer is larger than the truth.
     """
 
     terms: tuple[bool, ...] = (False,)
@@ -33,6 +35,8 @@ class Judgement(Part):
     generalization: float | None = None
     training: Errors = Errors()
     extended: Errors = Errors()
+    spare_states: int | None = None
+    spare_constants: int | None = None
 
     @property
     def exact(self) -> bool:
@@ -81,14 +85,14 @@ def judge(system: System, answer: Sequence[str]) -> Judgement:
 
 
 def _r2(true: Array, found: Array) -> float | None:
-    return _finite(1 - np.mean((found - true) ** 2) / true.var(axis=0).mean())
+    return finite(1 - np.mean((found - true) ** 2) / true.var(axis=0).mean())
 
 
 def _nmse(true: Array, found: Array) -> float | None:
     """A quantity that never varies, such as a steady rate, is measured against its square."""
     spread = np.where(np.ptp(true, axis=0) == 0, true[0] ** 2, true.var(axis=0))
-    return _finite(np.max(np.mean((found - true) ** 2, axis=0) / spread))
+    return finite(np.max(np.mean((found - true) ** 2, axis=0) / spread))
 
 
-def _finite(number: float) -> float | None:
+def finite(number: float) -> float | None:
     return float(number) if np.isfinite(number) else None

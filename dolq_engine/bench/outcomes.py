@@ -1,7 +1,8 @@
 """What came of a trial: a row of the benchmark's JSON."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from pydantic import Field
@@ -9,9 +10,11 @@ from pydantic import Field
 from dolq_engine.bench.equations import substitute
 from dolq_engine.bench.judging import Judgement, judge
 from dolq_engine.bench.trials import Condition, Trial
+from dolq_engine.bench.unmeasured import judge_unmeasured
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import LLMError, ParseError
-from dolq_engine.examples.systems import read
+from dolq_engine.examples.systems import read, state_names
+from dolq_engine.model.reading import parse_system
 from dolq_engine.results.answer import Estimate, Part, Verdict
 
 T = TypeVar("T")
@@ -86,14 +89,31 @@ def attempt(
     return outcome, found
 
 
-def judged(outcome: Outcome, trial: Trial, data: Dataset, equations: Mapping[str, str]) -> Outcome:
-    """An answer in other states than the measured ones, as of second order, is a miss."""
+def judged(
+    outcome: Outcome,
+    trial: Trial,
+    data: Dataset,
+    equations: Mapping[str, str],
+    starts: Sequence[Mapping[str, float]] = ({},),
+) -> Outcome:
+    """An answer with a delay is a miss, as is one that adds a state where all were measured.
+
+    `starts` are those that the method fitted, one for each experiment.
+    """
     news: dict[str, Any] = {"equations": dict(equations)}
-    if set(equations) == set(data.state_names):
-        plain = dict(zip(data.state_names, trial.system.states, strict=True))
-        answer = trial.units.inverse.equations(substitute([equations[s] for s in plain], plain))
-        try:
-            news |= {"judgement": judge(trial.system, answer), "answer": answer}
-        except ParseError as error:
-            news["failure"] = str(error)
+    system, others = trial.system, [x for x in equations if x not in data.state_names]
+    plain = dict(zip([*data.state_names, *others], state_names(len(equations)), strict=True))
+    units = replace(trial.units, factors=trial.units.factors + (1.0,) * len(others))
+    try:
+        if not parse_system(equations).delays and (system.measured or not others):
+            answer = units.inverse.equations(substitute([equations[s] for s in plain], plain))
+            guesses = [[start[state] for state in others] for start in starts]
+            judgement = (
+                judge_unmeasured(system, answer, guesses)
+                if system.measured
+                else judge(system, answer)
+            )
+            news |= {"judgement": judgement, "answer": answer}
+    except ParseError as error:
+        news["failure"] = str(error)
     return outcome.model_copy(update=news)

@@ -30,19 +30,23 @@ METHOD = "dolq-engine"
 
 def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outcome:
     data = trial.data(described)
+    if len(data.experiments) > 1:
+        settings = settings.model_copy(update={"constants": settings.constants or "shared"})
     # This imports the plugins, which a worker's first trial should not be charged for.
     team = assemble(settings, Registry(settings.plugin, settings.prefer))
     outcome, result = attempt(trial, METHOD, data, lambda data: engine.run(data, settings))
     if result is None:
         return outcome
     answer, llm = result.answer, result.run.llm
-    outcome = judged(outcome, trial, data, answer.equations)
+    outcome = judged(outcome, trial, data, answer.equations, [e.start for e in answer.experiments])
     news: dict[str, Any] = {
         "verdict": answer.verdict,
         "failure": answer.failure or outcome.failure,
         "tokens": llm.input_tokens + llm.output_tokens,
         "models": tuple(llm.models),
     }
+    if trial.system.measured:  # its constants and its score have no counterpart in the answer
+        return outcome.model_copy(update=news)
     truth = _truth(trial, data)
     if outcome.judgement.exact:
         news["constants"] = tuple(_checked(answer, truth, trial, data))

@@ -81,7 +81,7 @@ def _covered(outcomes: Iterable[Outcome]) -> list[bool]:
 def _kept(exact: Iterable[Outcome], outcomes: Iterable[Outcome]) -> list[bool]:
     def same_data(o: Outcome) -> Hashable:
         noise, drop = o.condition.noise, o.condition.drop
-        return o.id, noise, drop, o.seed if noise or drop else None
+        return o.id, noise, drop, o.condition.experiments, o.seed if noise or drop else None
 
     before = {same_data(o) for o in exact if o.rational}
     return [o.judgement.exact for o in outcomes if o.condition.rescale and same_data(o) in before]

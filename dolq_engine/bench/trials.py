@@ -1,7 +1,7 @@
 """A trial is one system, measured under one condition with one seed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
 
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from dolq_engine.bench.equations import Units
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.errors import unknown
+from dolq_engine.errors import InputError, unknown
 from dolq_engine.examples.observing import as_dataset, observe
 from dolq_engine.examples.systems import System, load_suite
 from dolq_engine.plugin.validation import validate
@@ -26,11 +26,17 @@ class Condition(Part):
     noise: float = Field(0, ge=0)
     drop: float = Field(0, ge=0, le=0.9)
     rescale: Literal["stretch", "shift"] | None = None
+    experiments: int = Field(1, ge=1)
 
     def __str__(self) -> str:
         noise = f"{100 * self.noise:g}% noise" if self.noise else "clean"
         drop = f"{100 * self.drop:g}% dropped" if self.drop else None
-        return ", ".join(filter(None, [noise, drop, self.rescale]))
+        count = f"{self.experiments} experiments" if self.experiments > 1 else None
+        return ", ".join(filter(None, [noise, drop, count, self.rescale]))
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.noise or self.drop or self.rescale)
 
 
 PROTOCOL = {
@@ -50,7 +56,7 @@ class Trial:
 
     @property
     def units(self) -> Units:
-        count = len(self.system.rhs)
+        count = len(self.system.columns)
         if self.condition.rescale is None:
             return Units((1.0,) * count)
         rng = np.random.default_rng([self.seed, self.system.id, 1])
@@ -60,20 +66,35 @@ class Trial:
         return Units(factors, shift=SHIFT)
 
     def data(self, described: bool = False) -> Dataset:
-        times, states = observe(self.system, self.condition.noise, self.condition.drop, self.seed)
+        starts = self.system.seen_starts[: self.condition.experiments]
+        first, *others = parts = [self._data_from(start, described) for start in starts]
+        named = (replace(part.experiments[0], name=str(n)) for n, part in enumerate(parts, 1))
+        return replace(first, experiments=tuple(named)) if others else first
+
+    def _data_from(self, start: int, described: bool) -> Dataset:
+        noise, drop = self.condition.noise, self.condition.drop
+        times, states = observe(self.system, noise, drop, self.seed, start)
         points = self.units.points(np.vstack([times, states.T]))
         return as_dataset(self.system, points[0], points[1:].T.copy(), described)
 
 
 def conditions(
-    noises: Sequence[float], drops: Sequence[float], protocol: bool, rescalings: Sequence[str]
+    noises: Sequence[float],
+    drops: Sequence[float],
+    protocol: bool,
+    rescalings: Sequence[str],
+    experiments: int = 1,
 ) -> list[Condition]:
     """Each noise with each drop, after those of the protocol; then all again, rescaled."""
     pairs = [(c.noise, c.drop) for c in PROTOCOL.values()] if protocol else []
     if noises or drops or not protocol:
         pairs += product(noises or [0], drops or [0])
     return [
-        validate(Condition, {"noise": noise, "drop": drop, "rescale": rescale}, "--")
+        validate(
+            Condition,
+            {"noise": noise, "drop": drop, "rescale": rescale, "experiments": experiments},
+            "--",
+        )
         for rescale, (noise, drop) in product([None, *rescalings], pairs)
     ]
 
@@ -90,9 +111,12 @@ def plan(
     for name in names:
         if name not in known:
             raise unknown(f"system of {', '.join(suites)}", name, known)
+    for condition, (suite, system) in product(conditions, systems):
+        if condition.experiments > (most := len(system.seen_starts)):
+            raise InputError(f"--experiments can be at most {most} for the suite {suite}.")
     return [
         Trial(suite, system, condition, seed)
         for condition, (suite, system) in product(dict.fromkeys(conditions), systems)
         if not names or system.name in names
-        for seed in dict.fromkeys(seeds[:1] if condition == Condition() else seeds)
+        for seed in dict.fromkeys(seeds if condition.is_random else seeds[:1])
     ]

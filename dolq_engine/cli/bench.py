@@ -20,7 +20,8 @@ Suites = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help="paper (default), odebench, fields-tune, fields-report or stress. Repeatable.",
+        help="paper (default), odebench, odebase, textbook, hidden, fields-tune, fields-report "
+        "or stress. Repeatable.",
     ),
 ]
 Systems = Annotated[list[str] | None, Option(metavar="NAME", help="Only this system. Repeatable.")]
@@ -29,6 +30,9 @@ Noises = Annotated[
 ]
 Drops = Annotated[
     list[float] | None, Option(metavar="SHARE", help="Share of the rows lost. Repeatable.")
+]
+Experiments = Annotated[
+    int, Option(min=1, metavar="N", help="How many trajectories of each system the search sees.")
 ]
 Protocol = Annotated[
     bool, Option("--protocol", help="Clean, 1% noise, 5% noise, and 5% with half the rows.")
@@ -59,6 +63,7 @@ def bench(
     system: Systems = None,
     noise: Noises = None,
     drop: Drops = None,
+    experiments: Experiments = 1,
     protocol: Protocol = False,
     rescale: Rescalings = None,
     seed: Seeds = None,
@@ -70,8 +75,7 @@ def bench(
 ) -> None:
     """Measure how often known equations are recovered.
 
-    The search sees one trajectory of each system. Its answer is judged on its terms, and on its
-    prediction from a start that it never saw.
+    An answer is judged on its terms, and on its prediction from a start that the search never saw.
     """
     from functools import partial
 
@@ -88,7 +92,7 @@ def bench(
     registry = Registry(settings.plugin, settings.prefer)
     settings = complete(settings, registry)
     assemble(settings, registry)  # a bad name stops it here
-    chosen = conditions(noise or [], drop or [], protocol, rescale or [])
+    chosen = conditions(noise or [], drop or [], protocol, rescale or [], experiments)
     trials = plan(suite or ["paper"], system or [], chosen, seed or [0])
     tasks = [partial(run_trial, trial, settings, descriptions) for trial in trials]
     about = public_settings(settings) | {"descriptions": descriptions}

@@ -1,7 +1,9 @@
 """The suites of systems whose equations are known.
 
 `paper` has the systems of Song, Shin and Lee (arXiv 2605.07323), and `odebench` those of d'Ascoli
-et al. (ODEFormer, ICLR 2024). The descriptions and the other suites are this project's.
+et al. (ODEFormer, ICLR 2024; MIT). `odebase` has published models from BioModels, as ODEBase gives
+them, by way of jiangnanhugo/APPS-ODE (MIT). The other suites and all descriptions are this
+project's, and model-written.
 """
 
 from dataclasses import replace
@@ -10,7 +12,7 @@ from importlib.resources import files
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Variable
@@ -20,14 +22,24 @@ from dolq_engine.model.model import Model
 from dolq_engine.model.reading import parse_system
 from dolq_engine.model.terms import Term
 
-SUITES = ("paper", "odebench", "fields-tune", "fields-report", "stress")
+SUITES = (
+    "paper",
+    "odebench",
+    "odebase",
+    "textbook",
+    "hidden",
+    "fields-tune",
+    "fields-report",
+    "stress",
+)
 
 
 class System(BaseModel):
     """`rhs` has the rate of each state, in `t`, `x0`, `x1`, ...
 
-    A method sees the trajectory from the first of the `starts`; the second tests its answer.
-    `description`, `variables` and `time_unit` give the setting, never the equations.
+    The second of the `starts` tests an answer, and a method may see the others. It sees only the
+    states that are `measured`, if those are listed. `description`, `time_unit` and `variables`, one
+    for each measured state, give the setting, never the equations.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -35,11 +47,13 @@ class System(BaseModel):
     id: int
     name: str
     rhs: tuple[str, ...]
-    starts: tuple[tuple[float, ...], tuple[float, ...]]
+    starts: tuple[tuple[float, ...], ...] = Field(min_length=2)
     t_end: float
     points: int
     spacing: Literal["even", "random", "geometric"] = "even"
     outliers: int = 0
+    measured: tuple[int, ...] = ()
+    source: str = ""
     description: str = ""
     variables: tuple[Variable, ...] = ()
     time_unit: str = ""
@@ -47,6 +61,15 @@ class System(BaseModel):
     @property
     def states(self) -> tuple[str, ...]:
         return state_names(len(self.rhs))
+
+    @property
+    def columns(self) -> list[int]:
+        """The positions of the states that are measured."""
+        return list(self.measured or range(len(self.rhs)))
+
+    @property
+    def seen_starts(self) -> list[int]:
+        return [0, *range(2, len(self.starts))]
 
     @property
     def times(self) -> Array:

@@ -83,6 +83,16 @@ def test_a_crash_and_an_answer_in_other_states_are_misses():
     assert (found, outcome.failure) == (None, "ZeroDivisionError: division by zero")
     second_order = {"x0": "x0_dot", "x0_dot": "-x0"}
     assert not judged(outcome, logistic, logistic.data(), second_order).judgement.exact
+    assert not judged(outcome, logistic, logistic.data(), {"x0": "-x0(t - 1.5)"}).answer
+
+
+def test_an_unmeasured_state_is_judged_under_any_name_and_in_any_units():
+    condition = Condition(rescale="stretch", experiments=2)
+    [_, dying] = plan(["hidden"], ["catalyst-dying"], [Condition(), condition], [0])
+    data = dying.data(described=True)
+    outcome, _ = attempt(dying, "test", data, lambda data: None)
+    equations = {"z": "-0.00018*z", "reactant": "-0.002*reactant*z"}
+    assert judged(outcome, dying, data, equations, [{"z": 1.0}]).judgement.exact
 
 
 def outcome(id, exact, verdict="determined", seed=0, covered=None, **condition):
@@ -136,6 +146,7 @@ def test_the_command_prints_a_table_and_keeps_every_outcome(plugin, tmp_path, ca
     [
         ("--suite odebnch", "Did you mean 'odebench'"),
         ("--system lorenz", "Unknown system"),
+        ("--suite hidden --experiments 3", "at most 2"),
         ("--noise -1", "--noise"),
         ("--optimizer hybird", "Did you mean 'hybrid'"),
         ("--out taken.json", "Give --out a new file"),

@@ -5,6 +5,7 @@ from dolq_engine.bench.equations import Units, plainly, rates
 from dolq_engine.bench.judging import box, judge
 from dolq_engine.bench.matching import terms_match
 from dolq_engine.bench.trials import PROTOCOL, Condition, Trial, conditions, plan
+from dolq_engine.bench.unmeasured import judge_unmeasured
 from dolq_engine.errors import InputError
 from dolq_engine.examples.observing import observe
 from dolq_engine.examples.solving import solve
@@ -117,15 +118,44 @@ def test_without_descriptions_the_data_hold_no_hint():
     assert trial.data(described=True).state_names == ("v", "theta", "x", "y")
 
 
-@pytest.mark.parametrize(("suite", "size"), list(zip(SUITES, [8, 63, 30, 30, 16], strict=True)))
+@pytest.mark.parametrize(
+    ("suite", "size"), list(zip(SUITES, [8, 63, 53, 16, 10, 30, 30, 16], strict=True))
+)
 def test_suites_are_whole(suite, size):
     systems = load_suite(suite)
     assert len({s.id for s in systems}) == len({s.name for s in systems}) == size
     for s in systems:
-        assert len(s.variables) in (0, len(s.rhs))
+        assert len(s.variables) in (0, len(s.columns))
         assert np.all(np.diff(s.times) > 0)
-        starts = np.vstack([[0, 0], np.transpose(s.starts)])
+        starts = np.vstack([np.zeros(len(s.starts)), np.transpose(s.starts)])
         assert np.isfinite(rates(read(s.rhs), starts)).all(), s.name
+
+
+def test_experiments_leave_out_the_test_start_and_the_unmeasured_states():
+    starts = [[1, 2], [3, 4], [5, 6], [7, 8]]
+    decays = system("-x0", "-2*x1", measured=[1]).model_copy(update={"starts": starts})
+    data = Trial("test", decays, Condition(experiments=3), 0).data()
+    assert data.variables == ("t", "x0")
+    for experiment, first in zip(data.experiments, [2, 6, 8], strict=True):
+        assert experiment.states[:, 0] == pytest.approx(first * np.exp(-2 * experiment.times))
+
+
+@pytest.mark.parametrize(
+    ("answer", "found", "spare"),
+    [
+        (["x1 - 0.5*x0", "-2.0*x1"], True, (0, 0)),
+        (["40.0*x1 - 2.0*x0", "-0.5*x1"], True, (0, 0)),  # flip-flop, in another unit
+        (["x1 - 0.9*x0", "-2.0*x1"], False, (0, 0)),
+        (["x1 - 0.5*x0 + 1e-9*x0/(2.5 + x0**2)", "-2.0*x1"], False, (0, 2)),
+        (["x1 - 0.5*x0", "-2.0*x1", "-x2"], False, (1, 1)),
+        (["-0.3*x0"], False, (-1, -2)),
+    ],
+)
+def test_an_unmeasured_state_may_be_written_in_any_plain_way(answer, found, spare):
+    absorption = system("-2.0*x0", "2.0*x0 - 0.5*x1", measured=[1])
+    judgement = judge_unmeasured(absorption, answer, [[1.0] * (len(answer) - 1)])
+    assert judgement.exact == found
+    assert (judgement.spare_states, judgement.spare_constants) == spare
 
 
 def test_the_fields_suite_is_split_by_parity():
