@@ -6,6 +6,7 @@ import typer
 
 from dolq_engine.cli import plugins, results, running
 from dolq_engine.cli.bench import bench
+from dolq_engine.cli.compare import compare
 
 app = typer.Typer(
     add_completion=False,
@@ -18,6 +19,7 @@ for command in (
     running.run,
     running.fit,
     results.show,
+    compare,
     results.simulate,
     results.export,
     running.resume,

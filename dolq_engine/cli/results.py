@@ -54,7 +54,7 @@ def simulate(
     from dolq_engine.results.files import writing
     from dolq_engine.run.result import Result
 
-    _require_new(force, out, plot)
+    require_new(force, out, plot)
     result = Result.load(folder)
     held = numbers(input or (), "--input")
     times, varying = schedule(result, experiment, inputs, until, points)
@@ -80,11 +80,11 @@ def export(
     from dolq_engine.report import exports
     from dolq_engine.run.result import Result
 
-    _require_new(force, out)
+    require_new(force, out)
     _deliver(exports.export(Result.load(folder), to, experiment), out)
 
 
-def _require_new(force: bool, *paths: Path | None) -> None:
+def require_new(force: bool, *paths: Path | None) -> None:
     for path in paths:
         if path and path.exists() and not force:
             raise InputError(f"{path} exists. Name another file, or add --force to replace it.")

@@ -37,7 +37,7 @@ Equations = Annotated[
 ]
 EquationFiles = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="One statement a line; # starts a comment. Repeatable."),
+    Option(metavar="FILE", help="One statement a line, or an SBML model (.xml). Repeatable."),
 ]
 
 

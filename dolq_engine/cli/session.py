@@ -18,6 +18,7 @@ from dolq_engine.run import resuming, trust
 from dolq_engine.run.batch import Batch, slug
 from dolq_engine.run.config import DEFAULT_CONFIG, read_config
 from dolq_engine.run.engine import CUT_SHORT
+from dolq_engine.run.importing import with_imports
 from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure, merge, normalised
@@ -38,7 +39,7 @@ def start(given: dict[str, Any], command: str, fitting: bool) -> None:
 
         say(f"No data were named, so this is the built-in {DEFAULT_EXAMPLE} example.")
         settings = settings.model_copy(update={"example": DEFAULT_EXAMPLE})
-    out = Path(settings.out or _new_folder(settings.example or Path(settings.data[0]).stem))
+    out = Path(settings.out or new_folder(settings.example or Path(settings.data[0]).stem))
     settings = settings.model_copy(update={"out": str(out)})
     datasets = read_data(settings)
     jobs = plan(datasets, settings, command=command)
@@ -61,7 +62,7 @@ def resume(path: Path, given: dict[str, Any], as_json: bool) -> None:
 def replay(path: Path, given: dict[str, Any], as_json: bool) -> None:
     folder = Folder(path)
     progress = _reopened(folder)
-    out = Path(given.get("out") or _new_folder("replay"))
+    out = Path(given.get("out") or new_folder("replay"))
     with _working(progress, out):
         outcome = resuming.replay(folder, given | {"out": out}, progress)
     _finish(outcome, out, as_json)
@@ -70,6 +71,7 @@ def replay(path: Path, given: dict[str, Any], as_json: bool) -> None:
 def _with_config(given: dict[str, Any], fitting: bool) -> dict[str, Any]:
     """Flags win over the file, and data on the command line replace the file's data."""
     config = given.pop("config", None)
+    given = with_imports(normalised(given))
     names_data = "data" in given or "example" in given
     values = read_config(Path(config)) if config else {}
     if config is None and DEFAULT_CONFIG.is_file():
@@ -80,7 +82,7 @@ def _with_config(given: dict[str, Any], fitting: bool) -> dict[str, Any]:
             values = read_config(DEFAULT_CONFIG)
             _require_harmless(values, given, fitting)
     replaced = {"data": (), "example": None} if names_data else {}
-    return merge(normalised(values), replaced, normalised(given))
+    return merge(normalised(values), replaced, given)
 
 
 def _require_harmless(found: dict[str, Any], given: dict[str, Any], fitting: bool) -> None:
@@ -94,7 +96,7 @@ def _require_harmless(found: dict[str, Any], given: dict[str, Any], fitting: boo
         )
 
 
-def _new_folder(name: str) -> Path:
+def new_folder(name: str) -> Path:
     """The random end keeps apart the runs that start in one second."""
     return RUNS / f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(name)}-{secrets.token_hex(2)}"
 

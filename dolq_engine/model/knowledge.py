@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from dolq_engine.errors import InputError, unknown
 from dolq_engine.model.constants import Constant
@@ -33,6 +33,7 @@ class Knowledge(BaseModel):
     constants: dict[str, float | Range] = Field(
         {}, description="The value, sign or range of a named constant."
     )
+    guesses: dict[str, FiniteFloat] = Field({}, description="Values of constants to try first.")
     separate: tuple[str, ...] = Field((), description="Constants that differ between experiments.")
     conserved: tuple[str, ...] = Field((), description="Sums of states that do not change.")
     positive: tuple[str, ...] = Field((), description="States that never go below zero.")

@@ -31,8 +31,14 @@ def read_config(path: Path) -> dict[str, Any]:
     return {key: anchored(v) if key in PATH_SETTINGS else v for key, v in values.items()}
 
 
+def is_sbml(source: object) -> bool:
+    return str(source).lower().endswith((".xml", ".sbml")) and "#" not in Path(str(source)).name
+
+
 def read_equations(path: Path) -> list[str]:
-    """The file's statements, one a line, without their `#` comments."""
+    """The file's statements, one a line, without their `#` comments. SBML is imported later."""
+    if is_sbml(path):
+        return [str(path)]
     lines = (line.partition("#")[0].strip() for line in _text(path, "equations file").splitlines())
     if statements := [line for line in lines if line]:
         return statements

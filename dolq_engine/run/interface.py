@@ -11,6 +11,7 @@ from dolq_engine.run import interrupts
 from dolq_engine.run.batch import Batch
 from dolq_engine.run.config import read_config
 from dolq_engine.run.engine import Observer, ignore
+from dolq_engine.run.importing import with_imports
 from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure, merge, normalised
@@ -62,7 +63,8 @@ def _solve(
             warnings.warn(event.text, stacklevel=2)
         observe(event)
 
-    values = merge(normalised(read_config(Path(config)) if config else {}), normalised(keywords))
+    given = with_imports(normalised(keywords))
+    values = merge(normalised(read_config(Path(config)) if config else {}), given)
     values.pop("json", None)
     settings, registry = load_plugins(configure(values), hear)
     settings = for_task(settings, fitting, hear)

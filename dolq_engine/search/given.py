@@ -135,6 +135,11 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
         best = leader()
         return best is not None and best.converged and explains(best)
 
+    if guesses := {x: v for x, v in frame.knowledge.guesses.items() if v}:
+        guessed = _positive(model, smooth).with_constants(
+            lambda c: c if c.fixed or c.name not in guesses else _guessed(c, guesses[c.name])
+        )
+        attempt(guessed)
     seen = len(smooth.curves(model)) == len(model.states)
     for start in WeakForm(smooth, model).starts(model, fitter.minimize) if seen else ():
         attempt(start)
@@ -157,6 +162,10 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
     archive.optima = [fit for fit in fits if fit.converged and _negative(fit) == _negative(best)]
     positive = _positive(best.model, smooth, best)
     return best if positive == best.model else attempt(positive, best) or best
+
+
+def _guessed(constant: Constant, value: float) -> Constant:
+    return replace(constant, value=value, log=constant.log and value > 0)
 
 
 def _positive(model: Model, smooth: Smooth, fit: Fit | None = None) -> Model:

@@ -1,0 +1,1 @@
+"""Models in SBML, read into statements of the model language."""
