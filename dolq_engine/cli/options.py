@@ -37,6 +37,7 @@ DATA = {
     "interpolate": _switch(
         "--interpolate", "Join inputs by straight lines. By default the data decide."
     ),
+    "sd": _many("COL=SD", "A column's known standard deviation: another column, or a number."),
     "ignore": _many("COL", "A column to leave out."),
     "group": _many("COL", "A column that tells experiments apart."),
     "each": _switch("--each", "Solve each group, file or column on its own."),

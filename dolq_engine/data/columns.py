@@ -9,7 +9,8 @@ from dolq_engine.data.cells import ANY_NUMBER, CLOCK, DATE, MISSING, NUMBER
 from dolq_engine.data.dates import read_clocks, read_dates, since_epoch
 from dolq_engine.data.layout import Layout
 from dolq_engine.data.names import counted, is_unit, listed, words
-from dolq_engine.data.table import Table
+from dolq_engine.data.precision import split_limits
+from dolq_engine.data.table import CENSORED, Table
 from dolq_engine.errors import InputError
 
 # Enough cells to tell what kind a column is.
@@ -35,17 +36,23 @@ def type_columns(table: Table, layout: Layout) -> None:
             typed[column] = cells.astype(float)
         else:
             texts[column] = _tidied(table, column, layout)
-    marks = {column: _decimal_marks(cells) for column, cells in texts.items()}
+    split = {column: split_limits(cells) for column, cells in texts.items()}
+    marks = {column: _decimal_marks(cells) for column, (cells, _) in split.items()}
+    limits = {}
     shared = {table.decimal} if table.decimal else set().union(*marks.values())
     for column, cells in texts.items():
         evidence: set[str] = {layout.decimal} if layout.decimal else marks[column] or shared
         try:
-            typed[column] = _read(table, column, cells, evidence, layout)
+            typed[column] = _read(table, column, split[column][0], evidence, layout)
         except InputError as flaw:
             table.flaws[column] = str(flaw)
             typed[column] = cells
+        if not pd.api.types.is_float_dtype(typed[column]):
+            typed[column] = cells
+        elif split[column][1] is not None:
+            limits[CENSORED + column] = split[column][1]
     table.frame = pd.DataFrame(
-        {column: _finite(table, column, typed[column], layout) for column in table.frame},
+        {column: _finite(table, column, typed[column], layout) for column in table.frame} | limits,
         index=table.frame.index,
     )
 

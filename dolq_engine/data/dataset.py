@@ -41,6 +41,10 @@ class Experiment:
     each time and a column for each state, with NaN where nothing was measured. `inputs` has a
     column for each input and no NaN. `doses` has a column for each dose, with NaN where none was
     given. `lines` holds each row's line in its source.
+
+    `sds` and `censored` are shaped like `states`, or have no column. `sds` has the standard
+    deviations that are known, and else NaN. `censored` is -1 where the measurement lay below the
+    value given, 1 where it lay above, and else NaN.
     """
 
     name: str
@@ -49,16 +53,19 @@ class Experiment:
     inputs: Array
     doses: Array = field(default_factory=lambda: np.empty((0, 0)))
     lines: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    sds: Array = field(default_factory=lambda: np.empty((0, 0)))
+    censored: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     def __post_init__(self) -> None:
-        if not self.doses.shape[1]:
-            object.__setattr__(self, "doses", np.empty((len(self.times), 0)))
+        for name in ("doses", "sds", "censored"):
+            if not getattr(self, name).shape[1]:
+                object.__setattr__(self, name, np.empty((len(self.times), 0)))
         if not len(self.lines):
             object.__setattr__(self, "lines", np.arange(1, len(self.times) + 1))
 
     def part(self, rows: Array | slice) -> "Experiment":
         columns = (self.times, self.states, self.inputs, self.doses, self.lines)
-        return Experiment(self.name, *(column[rows] for column in columns))
+        return Experiment(self.name, *(x[rows] for x in (*columns, self.sds, self.censored)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +119,13 @@ class Dataset:
             return self
         known = {variable.name: variable for variable in self.states}
         columns = [self.state_names.index(name) if name in known else -1 for name in states]
+
+        def picked(cells: Array) -> Array:
+            blank = np.full(len(cells), np.nan)
+            return np.column_stack([cells, blank])[:, columns] if cells.shape[1] else cells
+
         experiments = (
-            replace(e, states=np.column_stack([e.states, e.times * np.nan])[:, columns])
+            replace(e, states=picked(e.states), sds=picked(e.sds), censored=picked(e.censored))
             for e in self.experiments
         )
         variables = tuple(known.get(name, Variable(name)) for name in states)

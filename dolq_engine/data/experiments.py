@@ -1,5 +1,7 @@
 """The rows of one experiment, put in order. No measurement is changed or averaged."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -41,7 +43,7 @@ def tidy(
         order = np.argsort(whole.times, kind="stable")
         place = np.argsort(order)[target]
         log.add(_SORTED, source, raw.lines[place != target], 1)
-        whole, target = _rows(whole, order), place
+        whole, target = whole.part(order), place
 
     def record(edit: Edit, rows: Mask, count: int | None = None) -> None:
         log.add(edit, source, raw.lines[rows[target]], count)
@@ -63,8 +65,8 @@ def tidy(
         edit = Edit(f"Filled the input {name} from the rows around", note, "blank cell")
         record(edit, blank & kept, int((blank & kept).sum()))
         values[blank] = fill(whole.times, values, layout.interpolate)[blank]
-    whole = Experiment(raw.name, whole.times, whole.states, filled, whole.doses, whole.lines)
-    return whole if kept.all() else _rows(whole, kept)
+    whole = replace(whole, inputs=filled)
+    return whole if kept.all() else whole.part(kept)
 
 
 def _window(times: Array, layout: Layout) -> Mask:
@@ -98,15 +100,10 @@ def _informative(experiment: Experiment, inside: Mask) -> Mask:
     return kept & np.maximum.accumulate(measured[::-1])[::-1]
 
 
-def _rows(raw: Experiment, rows: Indices | Mask) -> Experiment:
-    parts = (raw.times, raw.states, raw.inputs, raw.doses, raw.lines)
-    return Experiment(raw.name, *(part[rows] for part in parts))
-
-
 def _merged(raw: Experiment, target: Indices) -> Experiment:
     first = np.unique(target, return_index=True)[1]
-    states, inputs, doses = (
+    states, inputs, doses, *marks = (
         pd.DataFrame(cells).groupby(target).first().to_numpy(dtype=float)
-        for cells in (raw.states, raw.inputs, raw.doses)
+        for cells in (raw.states, raw.inputs, raw.doses, raw.sds, raw.censored)
     )
-    return Experiment(raw.name, raw.times[first], states, inputs, doses, raw.lines[first])
+    return Experiment(raw.name, raw.times[first], states, inputs, doses, raw.lines[first], *marks)

@@ -43,7 +43,8 @@ def join(tables: Sequence[Table], layout: Layout, chosen: bool) -> Table:
     check_shape(joined.name, sum(map(len, frames)), len(homes))
     # A column without cells must not decide the type of the whole.
     joined.frame = pd.concat(f.dropna(axis=1, how="all") for f in frames)
-    joined.frame = joined.frame.reindex(columns=[*homes, SOURCE])
+    marks = [mark + column for column in homes for mark in joined.marks(column)]
+    joined.frame = joined.frame.reindex(columns=[*homes, *marks, SOURCE])
     return joined
 
 

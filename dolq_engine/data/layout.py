@@ -49,6 +49,9 @@ class Layout(BaseModel):
     interpolate: bool = Field(
         False, description="Interpolate inputs linearly between rows instead of holding them."
     )
+    sd: tuple[str, ...] = Field(
+        (), description="Known standard deviations, as COLUMN=SD_COLUMN or COLUMN=NUMBER."
+    )
     ignore: tuple[str, ...] = Field((), description="A column to leave out.")
     group: tuple[str, ...] = Field((), description="A column that tells experiments apart.")
     each: bool = Field(

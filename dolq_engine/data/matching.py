@@ -26,7 +26,7 @@ def layout_like(like: Dataset, layout: Layout) -> Layout:
         "state": flags(like.states, layout.state),
         "input": flags((*like.inputs, *like.doses), layout.input),
         "variables": {TIME: About(unit=_time_unit(like.time.column, like.time.unit))},
-        **{"each": False, "since": None, "until": None, "ignore": ()},
+        **{"each": False, "since": None, "until": None, "ignore": (), "sd": ()},
     }
     return layout.model_copy(update=changed)
 

@@ -1,6 +1,6 @@
 """Read measurements: sources become one table, its columns get roles, its rows experiments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +15,11 @@ from dolq_engine.data.limits import MIN_ROWS, TOO_MANY_STATES, check_limit
 from dolq_engine.data.matching import layout_like, match_units, respelled
 from dolq_engine.data.names import counted, find, identifiers, listed
 from dolq_engine.data.plan import Plan, make_plan
+from dolq_engine.data.precision import restore_labels, take_sds
 from dolq_engine.data.roles import Role
 from dolq_engine.data.side_by_side import stack_runs
 from dolq_engine.data.sources import Source, is_bare_pair, load, with_names
-from dolq_engine.data.table import SOURCE, Table
+from dolq_engine.data.table import MARKS, SOURCE, Table
 from dolq_engine.errors import InputError
 from dolq_engine.model.functions import TIME
 
@@ -68,7 +69,10 @@ def _table(sources: Sequence[Source], layout: Layout, mentions: Mentions | None)
     wanted = {flag.partition("=")[2] or flag for flag in flags if flag}
     for table in tables:
         stack_runs(table, wanted | (mentions.measured if mentions else set()))
-    return join(tables, layout, chosen=bool(layout.state or mentions))
+    table = join(tables, layout, chosen=bool(layout.state or mentions))
+    restore_labels(table, layout)
+    take_sds(table, layout)
+    return table
 
 
 def _datasets(table: Table, plan: Plan, layout: Layout, description: str) -> list[Dataset]:
@@ -166,6 +170,8 @@ def _dataset(table: Table, plan: Plan, variables: dict[str, Variable], layout: L
     notes = [*table.notes, *log.notes()]
     if gaps := sum(int(np.isnan(experiment.states).sum()) for experiment in experiments):
         notes.append(f"The states have {counted(gaps, 'missing value')}, which the fit skips.")
+    if limits := sum(int(np.isfinite(experiment.censored).sum()) for experiment in experiments):
+        notes.append(f"Read {counted(limits, 'value')} as censored: only a limit is known.")
     return Dataset(
         variables[TIME],
         tuple(variables[name] for name in plan.states),
@@ -182,17 +188,26 @@ def _dataset(table: Table, plan: Plan, variables: dict[str, Variable], layout: L
 def _raw(table: Table, plan: Plan) -> Iterator[tuple[Experiment, Indices]]:
     """Each experiment as it stands in the table, with its rows there."""
 
-    def cells(role: Role, rows: Indices) -> Array:
-        columns = [table.numbers(columns[0])[rows] for columns in role.values()]
+    def cells(role: Role, rows: Indices, read: Callable[[str], Array] = table.exact) -> Array:
+        columns = [read(columns[0])[rows] for columns in role.values()]
         return np.column_stack(columns) if columns else np.empty((len(rows), 0))
 
+    def marked(mark: str, role: Role, rows: Indices) -> Array:
+        """Every experiment has a kind of mark if any has it."""
+        if not any(mark in table.marks(c) for columns in plan.states.values() for c in columns):
+            return np.empty((len(rows), 0))
+        names = [mark + columns[0] for columns in role.values()]
+        return np.asarray(table.frame.iloc[rows].reindex(columns=names), dtype=float)
+
     width = _width(plan)
-    times, lines = table.numbers(plan.time.column), table.frame.index.to_numpy()
+    times, lines = table.exact(plan.time.column), table.frame.index.to_numpy()
     for name, rows in plan.runs.items():
         for side in (_side(plan, position) for position in range(width)):
             title = name if width == 1 else f"{name}: {_title(side)}"
-            states, inputs, doses = (cells(r, rows) for r in (side.states, side.inputs, side.doses))
-            yield Experiment(title, times[rows], states, inputs, doses, lines[rows]), rows
+            states = cells(side.states, rows, table.numbers)
+            inputs, doses = (cells(role, rows) for role in (side.inputs, side.doses))
+            marks = (marked(mark, side.states, rows) for mark in MARKS)
+            yield Experiment(title, times[rows], states, inputs, doses, lines[rows], *marks), rows
 
 
 def _fault(dataset: Dataset) -> str | None:

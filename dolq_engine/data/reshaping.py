@@ -39,9 +39,11 @@ def spread(table: Table, names: str, values: str) -> list[str]:
     for code, name in enumerate(found):
         heading = distinct(label(name), {*frame.columns, *columns})
         columns[heading] = np.where(codes == code, numbers, np.nan)
+        for mark in table.marks(values):
+            columns[mark + heading] = np.where(codes == code, table.frame[mark + values], np.nan)
         table.units[heading] = table.unit(heading) or table.unit(values)
     table.frame = pd.concat([frame, pd.DataFrame(columns, index=frame.index)], axis=1)
-    return list(columns)
+    return [column for column in table.columns if column in columns]
 
 
 def shared_rows(

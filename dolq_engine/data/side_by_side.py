@@ -60,10 +60,13 @@ def stack_runs(table: Table, wanted: Collection[str]) -> None:
             if column in table.flaws:
                 table.flaws.setdefault(model, table.flaws[column])
     run = distinct("run", headings)
-    table.frame = pd.concat(
-        table.frame[block].set_axis(first, axis=1).dropna(how="all").assign(**{run: float(number)})
-        for number, block in enumerate(blocks, 1)
-    )
+    parts = []
+    for number, block in enumerate(blocks, 1):
+        pairs = zip(block, first, strict=True)
+        names = {x + c: x + model for c, model in pairs for x in ("", *table.marks(c))}
+        part = table.frame[list(names)].rename(columns=names).dropna(how="all")
+        parts.append(part.assign(**{run: float(number)}))
+    table.frame = pd.concat(parts)
     for column in first:
         table.rename(column, plain[column])
     table.notes.append(f"Read the columns as {len(blocks)} runs side by side.")

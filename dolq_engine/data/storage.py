@@ -9,6 +9,8 @@ import pydantic_core
 from dolq_engine.data.dataset import Change, Dataset, Experiment, Variable
 from dolq_engine.errors import InputError
 
+_MARKS = ("sds", "censored")
+
 
 def to_json(dataset: Dataset) -> str:
     """Each experiment's states, inputs and doses are stored as one list for each variable."""
@@ -21,6 +23,7 @@ def to_json(dataset: Dataset) -> str:
             "doses": experiment.doses.T.tolist(),
             "lines": experiment.lines.tolist(),
         }
+        | {name: x.T.tolist() for name in _MARKS if (x := getattr(experiment, name)).size}
         for experiment in dataset.experiments
     ]
     fields = {**vars(dataset), "experiments": experiments}
@@ -47,13 +50,14 @@ def from_json(text: str | bytes) -> Dataset:
 
 def _experiment(stored: dict[str, Any], dataset: Dataset) -> Experiment:
     times = np.array(stored["times"], dtype=float)
-    states, inputs, doses = (
+    states, inputs, doses, *marks = (
         np.array(stored.get(role, ()), dtype=float).reshape(len(names), len(times)).T.copy()
         for role, names in (
             ("states", dataset.states),
             ("inputs", dataset.inputs),
             ("doses", dataset.doses),
+            *((name, dataset.states if name in stored else ()) for name in _MARKS),
         )
     )
     lines = np.array(stored.get("lines", range(1, len(times) + 1)), np.intp).reshape(len(times))
-    return Experiment(stored["name"], times, states, inputs, doses, lines)
+    return Experiment(stored["name"], times, states, inputs, doses, lines, *marks)

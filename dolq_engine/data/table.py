@@ -15,6 +15,9 @@ from dolq_engine.errors import InputError
 
 # The column that numbers the file which each row came from. No heading is empty.
 SOURCE = ""
+# Before a heading, these name the columns that go with it: the standard deviation of each value,
+# and -1 or 1 where a value is only an upper or a lower limit. No heading starts so.
+SD, CENSORED = MARKS = "\1±", "\1<"
 
 
 @dataclass
@@ -42,7 +45,11 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return [column for column in self.frame.columns if column != SOURCE]
+        return [c for c in self.frame.columns if c != SOURCE and not c.startswith(MARKS)]
+
+    def marks(self, column: str) -> list[str]:
+        """Those of the `MARKS` that a column has."""
+        return [mark for mark in MARKS if mark + column in self.frame]
 
     def unit(self, column: str) -> str:
         return self.units.get(column) or split_unit(column)[1]
@@ -62,6 +69,16 @@ class Table:
     def varies(self, column: str) -> bool:
         cells = self.frame[column].dropna()
         return len(cells) > 0 and bool((cells != cells.iloc[0]).any())
+
+    def exact(self, column: str) -> Array:
+        """The numbers of a column that is no measurement, in which a limit has no meaning."""
+        if CENSORED in self.marks(column) and self.frame[CENSORED + column].count():
+            line = self.frame[CENSORED + column].first_valid_index()
+            raise InputError(
+                f"Column {column!r} of {self.name} has a limit such as '<1' on line {line}. "
+                "Only a measured state may have one. Write a number there."
+            )
+        return self.numbers(column)
 
     def numbers(self, column: str) -> Array:
         if column in self.flaws:
@@ -94,7 +111,7 @@ class Table:
     def rename(self, column: str, heading: str) -> None:
         if column == heading:
             return
-        self.frame = self.frame.rename(columns={column: heading})
+        self.frame = self.frame.rename(columns={x + column: x + heading for x in ("", *MARKS)})
         for texts in (self.units, self.flaws):
             if column in texts:
                 texts[heading] = texts.pop(column)

@@ -221,10 +221,12 @@ def rough_losses(task: Task, trials: Array) -> Array:
                 if name in model.states
                 else model.definitions[name].evaluate(point, named)
             )
-            for value in record.value[seen][record.row[seen] == row]:
+            for k in seen.start + np.flatnonzero(record.row[seen] == row):
+                value = record.value[k]
                 error = (
                     np.log(np.maximum(guess / value, 1e-9)) if task.weights.log else guess - value
                 )
+                error = np.where(record.side[k] * error > 0, 0, error)
                 losses += (error / (1 if task.weights.log else record.value[seen].std() or 1)) ** 2
     return np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from dolq_engine.arrays import Array
 from dolq_engine.inference.differences import differences, evened, stencils
@@ -19,6 +20,8 @@ EXACT = 30.0
 _KNEES = np.array([np.inf, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5])
 # Below this share of the measurement a logarithm goes on straight, so that it stays defined.
 _STRAIGHT = 1e-5
+# The noise and what it implies of censored values are adjusted to each other this often.
+_IMPUTATIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,10 @@ class Noise:
     log: bool = False
 
     def deviations(self, record: Record, expected: Array) -> Array:
-        """The standard deviation of each observation."""
+        """The standard deviation of each observation. One that is known is in the data's units."""
         parts = self.additive[record.column], self.proportional[record.column] * expected
-        return np.asarray(np.hypot(*parts))
+        known = record.sd * expected / record.value if self.log else record.sd
+        return np.where(np.isnan(known), np.hypot(*parts), known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,9 @@ class Weights:
     """Turns predictions of the observed `value`s into errors of unit variance.
 
     `floor` is the mean squared error that the limit of precision gives, and `floors` each column's.
-    `relative` is the least noise of any column as a share of its size.
+    `relative` is the least noise of any column as a share of its size. The square of a censored
+    value's error is minus twice the logarithm of the chance to lie on its `side`. That takes the
+    size of the noise, so `tentative` weights only count a prediction on the wrong side as a miss.
     """
 
     value: Array
@@ -52,6 +58,8 @@ class Weights:
     floor: float
     floors: Array
     relative: float
+    side: Array
+    tentative: bool = False
 
     @staticmethod
     def of(noise: Noise, record: Record, expected: Array) -> "Weights":
@@ -61,27 +69,39 @@ class Weights:
         relative = min(_size(shares[own]) for own in record.columns.values())
         least = (PRECISION / shares) ** 2
         floors = np.array([least[own].mean() for own in record.columns.values()])
-        return Weights(record.value, deviation, noise.log, float(least.mean()), floors, relative)
+        floor = float(least.mean())
+        return Weights(record.value, deviation, noise.log, floor, floors, relative, record.side)
 
     def errors(self, predicted: Array) -> Array:
-        return _errors(self.value, predicted, self.log) / self.deviation
+        errors = _errors(self.value, predicted, self.log) / self.deviation
+        if (at := np.flatnonzero(self.side)).size:
+            beyond = self.side[at] * errors[at]
+            misses = np.maximum(-beyond, 0) if self.tentative else np.sqrt(-2 * log_ndtr(beyond))
+            errors[at] = -self.side[at] * misses
+        return errors
 
     def slopes(self, predicted: Array) -> Array:
         """The derivative of each error by its prediction."""
         scale = np.maximum(predicted, _STRAIGHT * self.value) if self.log else 1
-        return np.asarray(1 / (self.deviation * scale))
+        slopes = np.asarray(1 / (self.deviation * scale))
+        if (at := np.flatnonzero(self.side)).size:
+            beyond = (self.side * _errors(self.value, predicted, self.log) / self.deviation)[at]
+            soft = _hazard(beyond) / np.sqrt(1e-300 - 2 * log_ndtr(beyond))
+            slopes[at] *= np.maximum(beyond < 0 if self.tentative else soft, _STRAIGHT)
+        return slopes
 
     def log_likelihood(self, predicted: Array) -> float:
         """The density is that of the values themselves, so that kinds of noise can be compared."""
         widths = np.sqrt(2 * np.pi) * self.deviation * (self.value if self.log else 1)
-        return float(-np.sum(self.errors(predicted) ** 2 / 2 + np.log(widths)))
+        return float(-np.sum(self.errors(predicted) ** 2 / 2 + np.log(widths) * (self.side == 0)))
 
 
 def noise_from_differences(record: Record) -> Noise:
     """A first estimate that needs no model. Coarse sampling makes it too large."""
     parts = np.zeros((len(record.data.states), 2))
     for name, own in record.columns.items():
-        runs = [run[np.diff(record.row[run], prepend=-1) > 0] for run in record.series(name)]
+        runs = [run[record.side[run] == 0] for run in record.series(name)]
+        runs = [run[np.diff(record.row[run], prepend=-1) > 0] for run in runs]
         estimates = []
         for order in (2, 3, 6):
             usable = [run for run in runs if len(run) > order]
@@ -101,12 +121,33 @@ def noise_from_differences(record: Record) -> Noise:
 
 def noise_from_residuals(record: Record, predicted: Array, kind: Kind, share: float) -> Noise:
     """The likeliest noise of its kind. `share` of the residuals count as independent."""
-    errors = _errors(record.value, predicted, kind == "log")
-    parts = np.zeros((len(record.data.states), 2))
-    for own in record.columns.values():
-        spread = np.sqrt(np.mean((errors if kind == "equal" else errors[own]) ** 2))
+    errors, limits = _errors(record.value, predicted, kind == "log"), record.side != 0
+    noise = _likeliest(record, errors * (record.side * errors <= 0), predicted, kind, share)
+    for _ in range(_IMPUTATIONS if limits.any() else 0):  # expectation and maximisation
+        deviation = noise.deviations(record, np.ones_like(errors) if noise.log else predicted)
+        beyond = record.side * errors / deviation
+        expected = deviation * np.sqrt(1 - beyond * _hazard(beyond))
+        noise = _likeliest(record, np.where(limits, expected, errors), predicted, kind, share)
+    return noise
+
+
+def _hazard(beyond: Array) -> Array:
+    """The normal density over the normal distribution function."""
+    # Far in the tail the two logarithms cancel, and the limit is the better value.
+    near = np.exp(-(beyond**2) / 2 - log_ndtr(beyond)) / np.sqrt(2 * np.pi)
+    return np.where(beyond < -1e3, -beyond, near)
+
+
+def _likeliest(record: Record, errors: Array, predicted: Array, kind: Kind, share: float) -> Noise:
+    known = record.sd / record.value if kind == "log" else record.sd
+    errors = np.where(np.isnan(known), errors, known)
+    parts, unknown = np.zeros((len(record.data.states), 2)), np.isnan(record.sd)
+    for whole in record.columns.values():
+        own = np.arange(whole.start, whole.stop)
+        own = own[unknown[own]] if unknown[own].any() else own
+        pool = errors[unknown | ~unknown.any()] if kind == "equal" else errors[own]
         found = _fit(errors[own], predicted[own], share, robust=False) if kind == "fitted" else None
-        parts[record.column[own.start]] = found or (spread, 0)
+        parts[record.column[whole.start]] = found or (np.sqrt(np.mean(pool**2)), 0)
     if kind == "log":
         return Noise(parts[:, 1], np.hypot(parts[:, 0], PRECISION), log=True)
     sizes = _sizes(record) if kind == "fitted" else _sizes(record).max()

@@ -26,6 +26,8 @@ def suspects(experiment: Experiment) -> Mask:
     calm = ~maximum_filter1d(acted, NEAR)
     for index, column in enumerate(experiment.states.T):
         seen = np.flatnonzero(np.isfinite(column))
+        if experiment.censored.size:
+            seen = seen[np.isnan(experiment.censored[seen, index])]
         seen = seen[np.diff(experiment.times[seen], prepend=-np.inf) > 0]
         while len(seen) >= MIN_VALUES and wild[:, index].mean() <= 0.1:
             found = _wild(evened(experiment.times[seen]), column[seen])
@@ -40,9 +42,10 @@ def outliers(record: Record, predicted: Array, deviation: Array) -> Mask:
     """The observations that miss their prediction by far more than those around them do."""
     wild = np.zeros(len(record.value), dtype=bool)
     for own in record.columns.values():
-        values, misses = record.value[own], np.abs(record.value[own] - predicted[own])
+        values, misses = record.value[own], np.abs(record.misses(predicted)[own])
         if len(values) >= MIN_VALUES:
-            errors = misses / deviation[own]
+            measured = record.side[own] == 0  # a limit that is met says nothing of the noise
+            errors = np.where(measured | (misses > 0), misses / deviation[own], 0.6745)
             wide = np.maximum(median_filter(errors, WINDOW, mode="mirror"), np.median(errors))
             typical = np.maximum(wide / 0.6745, median_filter(errors, NEAR, mode="mirror"))
             wild[own] = (errors > _threshold(values) * typical) & (misses > _least(values))

@@ -30,12 +30,13 @@ def simulated(fit: Fit, advance: Advance, record: Record | None = None) -> Array
 def r_squared(record: Record, predicted: Array, among: Indices | None = None) -> Scores:
     """For each column, `among` some observations. None if it is constant or was not predicted."""
     scores: Scores = {}
+    misses = record.misses(predicted)
     for name, own in record.columns.items():
         kept = own if among is None else among[(among >= own.start) & (among < own.stop)]
-        values, guesses = record.value[kept], predicted[kept]
+        values = record.value[kept]
         if values.size:
             with np.errstate(all="ignore"):
-                score = 1 - np.mean((values - guesses) ** 2) / values.var()
+                score = 1 - np.mean(misses[kept] ** 2) / values.var()
             scores[name] = float(score) if np.isfinite(score) and np.ptp(values) > 0 else None
     return scores
 

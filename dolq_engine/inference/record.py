@@ -26,7 +26,8 @@ class Record:
 
     `doses` has the dose columns at the rows that follow a dose, and NaN elsewhere. Observation `k`
     is the `value[k]` of the data's state `column[k]` at `row[k]`, from its experiment's table row
-    `source[k]`. They are sorted by column and then by row, and each replicate is one.
+    `source[k]`. They are sorted by column and then by row, and each replicate is one. `sd` is
+    NaN unless it is known. `side` is -1 or 1 if the measurement lay below or above the value.
     """
 
     data: Dataset
@@ -38,6 +39,8 @@ class Record:
     row: Indices
     value: Array
     source: Indices
+    sd: Array
+    side: Array
 
     @staticmethod
     def of(data: Dataset, timing: Timing, origin: float | None = None) -> "Record":
@@ -53,7 +56,17 @@ class Record:
         column, at = np.nonzero(np.isfinite(table))
         experiment = np.repeat(np.arange(len(counts)), counts)
         grid = np.concatenate(times), experiment, np.vstack(doses)
-        return Record(data, timing, *grid, column, rows[at], table[column, at], sources[at])
+        sd, side = (
+            np.vstack(cells)[at, column] if cells[0].size else np.full(len(at), np.nan)
+            for cells in zip(*((e.sds, e.censored) for e in data.experiments), strict=True)
+        )
+        seen = column, rows[at], table[column, at], sources[at]
+        return Record(data, timing, *grid, *seen, sd, np.nan_to_num(side))
+
+    def misses(self, predicted: Array) -> Array:
+        """Each value less its prediction. One that lies beyond a limit does not miss it."""
+        misses = self.value - predicted
+        return np.where(self.side * misses < 0, 0, misses)
 
     @cached_property
     def columns(self) -> dict[str, slice]:

@@ -53,6 +53,8 @@ def _condensed(experiment: Experiment, rows: int, most: int, hold: bool) -> Expe
     after = np.add.outer(breaks, [hold - 1, 0, 1, 2, 3, 5, 8, 13, 21, 34]).ravel()
     if len(after) > most / 2 or np.isfinite(experiment.doses).any() or not np.diff(times).all():
         return experiment
+    if experiment.sds.size or experiment.censored.size:  # no average has the marks of its rows
+        return experiment
     rows, step = most // 4 if breaks.size else rows, 1 + len(times) // SAMPLE
     while True:
         if 2 * rows > len(times) or rows > most:

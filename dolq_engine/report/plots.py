@@ -149,6 +149,8 @@ class Plots:
         else:
             reach = sides * np.hypot(noise.additive, noise.proportional * values)
             edges = reach if about_zero else values + reach
+            if not about_zero and not ((values < 0).any() or (trace.measured[name] < 0).any()):
+                edges = np.maximum(edges, 0)  # an amount
         return [Mark("band", trace.simulated["t"], edges, colour, loose=True)]
 
     def _is_logarithmic(self, name: str) -> bool:

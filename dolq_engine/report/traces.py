@@ -81,6 +81,8 @@ def _trace(result: Stored, number: int, most: int) -> Trace:
         model = found[name][: len(rows)] if name in found else values * np.nan
         with np.errstate(all="ignore"):
             errors = np.log(values / model) if noise and noise.log else values - model
+        if (sides := scenario.experiment.censored).size:
+            errors[sides[rows, result.data.state_names.index(name)] * errors < 0] = 0
         measured[name], residuals[name] = np.where(dots[name][rows], [values, errors], np.nan)
         own = crosses[name][rows]
         left_out[name] = {"t": times[rows][own], "value": values[own], "residual": errors[own]}

@@ -81,12 +81,14 @@ class ExperimentFit(Part):
 class Noise(Part):
     """A measurement's standard deviation is `hypot(additive, proportional * value)`.
 
-    If `log`, then `proportional` is that of its logarithm.
+    If `log`, then `proportional` is that of its logarithm. If `known`, the data gave each value's
+    own, and these two only sum them up.
     """
 
     additive: float
     proportional: float
     log: bool = False
+    known: bool = False
 
 
 class LeftOut(Part):

@@ -125,10 +125,10 @@ def _worse(test: Fit, fit: Fit) -> bool:
     noise = test.smooth.noise.deviations(test.record, test.predicted) ** 2
     for name, own in test.record.columns.items():
         seen, values = fit.record.columns.get(name, slice(0)), test.record.value[own]
-        usual = np.sum((fit.record.value[seen] - fit.predicted[seen]) ** 2) / max(
+        usual = np.sum(fit.record.misses(fit.predicted)[seen] ** 2) / max(
             len(fit.predicted[seen]), 1
         )
         allowed = EXCESS * max(usual, noise[own].mean()) + PRECISE * values.var()
-        if not np.mean((values - test.predicted[own]) ** 2) <= allowed:
+        if not np.mean(test.record.misses(test.predicted)[own] ** 2) <= allowed:
             return True
     return False

@@ -54,7 +54,7 @@ class Calibration:
             deviations = noise.deviations(record, expected) / (expected if kind == "log" else 1)
             level = np.full_like(noise.additive, np.median(deviations))
             noise = Noise(0 * level, level, log=True) if kind == "log" else Noise(level, 0 * level)
-        weights = Weights.of(noise, record, smooth.expected)
+        weights = replace(Weights.of(noise, record, smooth.expected), tentative=True)
         counts = np.array([own.stop - own.start for own in record.columns.values()])
         return Calibration(kind, weights, counts, weights.floors)
 
@@ -86,8 +86,8 @@ class Calibration:
         """With the noise that the fit's residuals show, and the nats by which that is likelier."""
         weights = Weights.of(self.noise(fit), fit.record, fit.predicted)
         old, new = (
-            len(w.value) * np.log(np.mean(w.errors(fit.predicted) ** 2) + w.floor) / 2
-            + np.log(w.deviation).sum()
+            np.sum(w.side == 0) * np.log(np.mean(w.errors(fit.predicted) ** 2) + w.floor) / 2
+            + np.log(w.deviation[w.side == 0]).sum()
             for w in (self.weights, weights)
         )
         gain = float(old - new) * self.effective / len(weights.value)
@@ -110,7 +110,7 @@ def errors(fit: Fit) -> dict[str, float]:
     record, found = fit.record, {}
     for name, own in record.columns.items():
         variance = record.value[own].var()
-        error = np.mean((record.value[own] - fit.predicted[own]) ** 2)
+        error = np.mean(record.misses(fit.predicted)[own] ** 2)
         found[name] = float(error / variance) if variance > 0 else 0.0
     return found
 
@@ -155,7 +155,7 @@ def explains(fit: Fit) -> bool:
 def _shares(fit: Fit, expected: Array) -> Iterator[tuple[float, float]]:
     """The shares of each column's variance that the fit leaves, and that look like noise."""
     record = fit.record
-    values, misses = record.value, record.value - fit.predicted
+    values, misses = record.value, record.misses(fit.predicted)
     noise = fit.smooth.noise.deviations(record, expected)
     if fit.weights.log:
         misses = fit.residuals * fit.weights.deviation
@@ -181,9 +181,9 @@ def missed_time_scale(fit: Fit) -> tuple[str, float] | None:
             span > 0
             and len(np.unique(elapsed[own][early := elapsed[own] < span])) > LEAST_FREEDOM / 2
         ):
-            values, predicted = record.value[own][early], fit.predicted[own][early]
+            values, misses = record.value[own][early], record.misses(fit.predicted)[own][early]
             excused = UNEXPLAINED * values.var() + EXCESS**2 * noise[own][early].mean()
-            if np.mean((values - predicted) ** 2) > excused + (PRECISE * values.mean()) ** 2:
+            if np.mean(misses**2) > excused + (PRECISE * values.mean()) ** 2:
                 return name, float(span)
             span /= 10
     return None

@@ -151,7 +151,10 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         experiments=experiments,
         noise={
             name: Noise(
-                additive=noise.additive[k], proportional=noise.proportional[k], log=noise.log
+                additive=noise.additive[k],
+                proportional=noise.proportional[k],
+                log=noise.log,
+                known=bool(np.isfinite(record.sd[record.columns[name]]).all()),
             )
             for k, name in enumerate(record.data.state_names)
             if name in record.columns

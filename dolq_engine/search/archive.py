@@ -151,7 +151,7 @@ class Archive:
             lambda c: replace(c, interval=uncertainty.interval(c.name))
         )
         columns = record.columns.items()
-        residuals = {name: record.value[own] - fit.predicted[own] for name, own in columns}
+        residuals = {name: record.misses(fit.predicted)[own] for name, own in columns}
         times = {name: record.times[record.row[own]] for name, own in columns}
         return Scored(model, self.score(entry) + offset, errors(fit), fit.impacts, residuals, times)
 

@@ -222,7 +222,7 @@ def test_an_unclear_decimal_mark_is_asked_for(load):
         ("t,x\n", "no rows of data"),
         ("t,x\n0,1\n", "1 row of data, and at least 5"),
         (PLAIN.replace("1500", "about 3"), "'about 3' on line 2 is not a number"),
-        (PLAIN.replace("4125", "<0.1"), "'<0.1' on line 4 is not a number"),
+        (PLAIN.replace("4125", "~0.1"), "'~0.1' on line 4 is not a number"),
         ("t,x\n" + "".join(f"{n},{n}.5-\n" for n in range(6)), "'0.5-' on line 2"),
         (PLAIN.replace("4125", "4,125"), "names 3 columns, but this row has more"),
         (PLAIN.replace("4125", '"4125'), "close every quote"),
@@ -240,7 +240,7 @@ def test_bad_tables(load, content, message):
 
 
 def test_a_bad_column_matters_only_if_used(load):
-    text = PLAIN.replace("4125", "<0.1")
+    text = PLAIN.replace("4125", "~0.1")
     assert load(text, ignore=["x"]).state_names == load(text, state=["y"]).state_names == ("y",)
 
 
