@@ -1,12 +1,13 @@
 """From a model that the search made to statements that `fit` reads back."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import sympy
 
 from dolq_engine.model.functions import symbol
+from dolq_engine.model.mechanism import Ratio, mechanism
 from dolq_engine.model.model import Model, summed
 from dolq_engine.model.parts import GIVEN, Process
 from dolq_engine.model.terms import numeral
@@ -17,17 +18,25 @@ _FIRST = "!"
 
 @dataclass(frozen=True)
 class Listing:
-    """`names` gives each constant's name there, and the sign by which its value is written."""
+    """`names` gives each constant's name there, and the sign by which its value is written.
+
+    A constant among the `ratios` is written as a yield or a limit, and has that value instead.
+    """
 
     statements: list[str]
     names: dict[str, tuple[str, int]]
+    ratios: Mapping[str, Ratio] = field(default_factory=dict)
 
 
-def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> Listing:
+def listing(
+    model: Model, taken: Collection[str] = (), amounts: bool = True, firm: Collection[str] = ()
+) -> Listing:
     """As reactions, if the states are `amounts` and a process moves several of them; else as rates.
 
     The search's constants are positive, and numbered as they appear, but for the names `taken`.
+    Those that are `firm` may be written as yields and limits.
     """
+    model, ratios = mechanism(model, firm, amounts)
     processes = sorted(
         model.processes,
         key=lambda p: (model.states.index(p.states[0]), len(p.law.shape.key)),
@@ -40,7 +49,6 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
         *model.states,
         *model.variables,
     }
-    fresh = (f"k{number}" for number in count(1) if f"k{number}" not in taken)
     names: dict[str, tuple[str, int]] = {}
     in_rates = dict.fromkeys(name for process in processes for name in process.constants)
     for name in in_rates:
@@ -48,7 +56,10 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
         if name in given and not name.startswith("__"):
             names[name] = name, 1
         elif not constant.fixed:
-            names[name] = next(fresh), -1 if constant.value < 0 else 1
+            letter = ratios[name].letter if name in ratios else "k"
+            new = next(f"{letter}{n}" for n in count(1) if f"{letter}{n}" not in taken)
+            names[name] = new, -1 if constant.value < 0 else 1
+            taken = {*taken, new}
     names |= {
         name: (name, 1)
         for name in model.constants
@@ -60,19 +71,22 @@ def listing(model: Model, taken: Collection[str] = (), amounts: bool = True) -> 
         symbol(x.name): symbol(f"{x.source}(t - {x.lag.expression(symbols)})") for x in model.delays
     }
     as_reactions = amounts and any(process.reaction for process in processes)
-    rates: dict[str, list[sympy.Expr]] = {state: [] for state in model.states}
+    rates: dict[str, dict[object, list[sympy.Expr]]] = {state: {} for state in model.states}
     lines = []
     for process in processes:
         rate = process.law.expression(symbols) * symbols.get(process.coefficient, 1)
         rate = rate.xreplace(lagged)
-        lines += [_reaction(process, rate, model)] * as_reactions
+        lines += [_reaction(process, rate, model, symbols)] * as_reactions
         for state, amount in process.yields(model.named).items():
-            rates[state].append(_number(amount) * rate)
+            shared = process.coefficient if process.coefficient in names else process
+            rates[state].setdefault(shared, []).append(_number(amount) * rate)
     lines += [
-        f"{x}' = {summed(terms)}" for x, terms in rates.items() if not (as_reactions and terms)
+        f"{state}' = {summed(map(_factored, groups.values()))}"
+        for state, groups in rates.items()
+        if not (as_reactions and groups)
     ]
     lines += [f"{jump.state} += {jump.amount.expression(symbols)}" for jump in model.jumps]
-    return Listing([line.replace(_FIRST, "") for line in lines], names)
+    return Listing([line.replace(_FIRST, "") for line in lines], names, ratios)
 
 
 def added(model: Model, taken: Collection[str]) -> Listing:
@@ -94,21 +108,37 @@ def written_process(model: Model, alike: Sequence[Process]) -> str:
     ratios = ((named.get(p.coefficient) or 1) / (named.get(first.coefficient) or 1) for p in alike)
     scaled = (p.scaled(float(f"{ratio:.2g}")) for p, ratio in zip(alike, ratios, strict=True))
     return _reaction(
-        replace(first, changes=tuple(c for p in scaled for c in p.changes)), rate, model
+        replace(first, changes=tuple(c for p in scaled for c in p.changes)), rate, model, symbols
     )
 
 
-def _reaction(process: Process, rate: sympy.Expr, model: Model) -> str:
+def _factored(terms: Sequence[sympy.Expr]) -> sympy.Expr:
+    """Terms with one coefficient, as in `k*(y - x)`."""
+    if len(terms) == 1:
+        return terms[0]
+    common = set.intersection(*(set(sympy.Mul.make_args(term)) for term in terms))
+    lead = sympy.Mul(*common)
+    inside = sorted((term / lead for term in terms), key=lambda x: x.could_extract_minus_sign())
+    return lead * symbol(f"({summed(inside)})")
+
+
+def _reaction(
+    process: Process, rate: sympy.Expr, model: Model, symbols: Mapping[str, sympy.Expr]
+) -> str:
     """A state that takes part in making itself stands on both sides, as in `S + I -> 2 I`."""
     sign = -1 if rate.could_extract_minus_sign() else 1
+    yields = {
+        change.state: symbols[change.constant] for change in process.changes if change.constant
+    }
     used, made = {}, {}
-    for state, amount in process.yields(model.named).items():
-        own = sign * amount > 0 and process.law.shape.vanishes_with(state)
+    for state, amount in process.yields(dict.fromkeys(model.constants, 1)).items():
+        own = sign * amount > 0 and state not in yields and process.law.shape.vanishes_with(state)
         used[state] = max(-sign * amount, own)
         made[state] = used[state] + sign * amount
 
     def side(amounts: dict[str, float]) -> str:
-        return " + ".join(x if n == 1 else f"{_number(n)} {x}" for x, n in amounts.items() if n)
+        counts = {x: _number(n) * yields.get(x, 1) for x, n in amounts.items() if n}
+        return " + ".join(x if n == 1 else f"{n} {x}" for x, n in counts.items())
 
     return f"{side(used)} -> {side(made)}; {sign * rate}".strip()
 

@@ -16,6 +16,15 @@ from dolq_engine.model.terms import Term
 from dolq_engine.model.writing import Listing
 from dolq_engine.results.answer import Estimate, ExperimentFit, Value
 
+# A constant may enter a ratio if its standard error is below this share of it.
+FIRM = 0.25
+
+
+def firm(model: Model, uncertainty: Uncertainty) -> list[str]:
+    """The fitted constants that all experiments share, and that the data fix well."""
+    shared = (name for name, c in model.constants.items() if not (c.fixed or c.varies))
+    return [name for name in shared if 0 < uncertainty.relative(name) < FIRM]
+
 
 def constants(model: Model, written: Listing, uncertainty: Uncertainty) -> dict[str, Value]:
     """Those of the statements, and the definitions that hold only constants."""
@@ -23,6 +32,9 @@ def constants(model: Model, written: Listing, uncertainty: Uncertainty) -> dict[
     for name, (new, sign) in written.names.items():
         own = _estimated(model, name, uncertainty).times(sign)
         found[new] = Value(value=own.value, interval=own.interval)
+    for name, ratio in written.ratios.items():
+        value, interval = uncertainty.estimate(ratio.of)
+        found[written.names[name][0]] = Value(value=value, interval=interval)
     for name, formula in model.definitions.items():
         if not formula.shape.variables:
             value, interval = uncertainty.estimate(lambda named, f=formula: f.evaluate({}, named))  # type: ignore[misc]

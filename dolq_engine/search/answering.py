@@ -63,7 +63,8 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     noise = noise_from_residuals(record, expected, calibration.kind, share(fit))
     close = list(session.candidates(archive, rivals(archive, best, archive.ranked())))
     uncertainty = Uncertainty(fit, calibration.effective)
-    written = listing(model, findings.data.variables, best.frame.positive >= set(model.states))
+    amounts = best.frame.positive >= set(model.states)
+    written = listing(model, findings.data.variables, amounts, estimates.firm(model, uncertainty))
     if session.statements:
         names = {
             name: (name, 1) for name in model.constants if name[:2] != "__" and name[-1] != ")"
