@@ -11,6 +11,7 @@ from dolq_engine.llm.schemas import object_of, without
 from dolq_engine.llm.text import dig, plain
 from dolq_engine.model.constants import Constant
 from dolq_engine.model.functions import FUNCTIONS, symbol
+from dolq_engine.model.hypothesis import Mechanism
 from dolq_engine.model.model import Model
 from dolq_engine.model.reading import parse_equation
 from dolq_engine.model.shapes import Shape
@@ -23,9 +24,11 @@ from dolq_engine.plugin.roles.feedback import (
     Feedback,
     Finding,
     Insight,
+    Label,
     Objection,
     Regression,
     Scored,
+    Trial,
     Vote,
 )
 from dolq_engine.plugin.roles.integrator import Integrator
@@ -56,6 +59,8 @@ __all__ = [
     "Insight",
     "Integrator",
     "LLMError",
+    "Label",
+    "Mechanism",
     "Method",
     "Model",
     "Notice",
@@ -76,6 +81,7 @@ __all__ = [
     "Step",
     "Term",
     "TransientError",
+    "Trial",
     "Variable",
     "Vote",
     "dig",

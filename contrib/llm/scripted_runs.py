@@ -12,8 +12,8 @@ from dolq_engine.plugin.registry import Registry
 from dolq_engine.results.answer import Answer
 from dolq_engine.run.settings import configure
 from dolq_engine.run.team import assemble, complete
+from dolq_engine.search import consulting
 from dolq_engine.search.clock import Clock
-from dolq_engine.search.search import search
 from dolq_engine.search.session import Session
 from dolq_engine.testing.scripted import Scripted
 
@@ -23,7 +23,7 @@ def discover(data: Dataset, choices: dict[str, object], llm: LLM | None, seed: i
     team = assemble(settings, Registry())
     context = Context(data, team.integrator, llm=llm, rng=np.random.default_rng(seed))
     with threadpool_limits(1):
-        return search(Session(settings, team, context, Clock(settings.time_limit)))
+        return consulting.discover(Session(settings, team, context, Clock(settings.time_limit)))
 
 
 def is_recovered(system: System, data: Dataset, backend: Scripted | None) -> bool:

@@ -36,6 +36,21 @@ class Opinion(Part):
     reason: str
 
 
+class Remark(Part):
+    """A name in the field's words, and the proposer or evaluator that gave it."""
+
+    text: str
+    by: str
+
+
+class Credit(Part):
+    """The mechanism that the model was proposed as, and the proposer."""
+
+    name: str
+    reason: str
+    by: str
+
+
 class TermReport(Part):
     """`text` is the term with its constants, `shape` without; `reason` is its proposer's.
 
@@ -54,6 +69,7 @@ class TermReport(Part):
     impact: float | None
     vote: Literal["keep", "hold", "remove"] | None
     opinions: list[Opinion]
+    process: Remark | None = None
 
 
 class Alternative(Part):
@@ -132,6 +148,9 @@ class Answer(Part):
     `{"x_dot": "x"}`. `summary` is the verdict in a plain sentence. `frontier` is the best model of
     each size. `next_experiment` is the start and the inputs at which the rivals differ most.
     `failure` says why a run that `stopped` as `failed` could not go on.
+
+    `meanings` say what constants and unmeasured states are. Any text by one of the
+    `llm_components` was written by an LLM.
     """
 
     equations: dict[str, str]
@@ -157,6 +176,9 @@ class Answer(Part):
     predictions: list[Prediction] = []
     next_experiment: dict[str, float] | None = None
     insight: str = ""
+    mechanism: Credit | None = None
+    meanings: dict[str, Remark] = {}
+    llm_components: list[str] = []
     rounds: int = 0
     stopped: Stop = "finished"
     failure: str | None = None

@@ -125,9 +125,9 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
     # The search is slow to import, and `show` and a batch's parent never need it.
     with LOADING:
         from dolq_engine.search.clock import Clock
+        from dolq_engine.search.consulting import discover
         from dolq_engine.search.extending import extend
         from dolq_engine.search.given import fit_given
-        from dolq_engine.search.search import search
         from dolq_engine.search.session import Session
 
     started = time.monotonic()
@@ -151,7 +151,7 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         elif settings.extend:
             answer = extend(settings.extend, session, job.test)
         else:
-            answer = search(session, job.test)
+            answer = discover(session, job.test)
         interrupts.hold()
     about = job.manifest(registry).model_dump(include={"settings", "versions", "command"})
     seconds = time.monotonic() - started

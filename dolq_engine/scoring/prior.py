@@ -28,9 +28,13 @@ ECHOES = 0.5
 
 
 class Names:
-    """The shapes and whole mechanisms that were named, each with whether a fit had been seen."""
+    """The shapes and whole mechanisms that were named, each with whether a fit had been seen.
 
-    def __init__(self) -> None:
+    If an LLM has a say, they are `hearsay`, which may choose a model but not rule out its rivals.
+    """
+
+    def __init__(self, hearsay: bool = False) -> None:
+        self.hearsay = hearsay
         self.shapes: dict[Shape, bool] = {}
         self.mechanisms: dict[Placed, bool] = {}
 
@@ -152,6 +156,15 @@ class Prior:
                 {s: c for s, c in costs.items() if c < self._form(form(s), 1, _NONE)},
             )
         return self._named[1]
+
+
+def mechanism_cost(turn: int, rivals: int, unnamed: float) -> float:
+    """Of one among so many `rivals`, named after `turn` looks at a fit; `unnamed` by the grammar.
+
+    What is named after a look may be a copy of what fitted, so it gets half the discount.
+    """
+    named = math.log(2 * rivals / (1 - HINDSIGHT) / HINDSIGHT**turn)
+    return min((named + unnamed) / 2 if turn else named, unnamed + math.log(2))
 
 
 def _shares(hindsight: Iterable[bool]) -> dict[bool, float]:

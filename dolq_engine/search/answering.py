@@ -31,7 +31,7 @@ from dolq_engine.results.answer import (
 from dolq_engine.results.verdict import Doubts, remarks, verdict
 from dolq_engine.scoring.adequacy import Calibration, errors, explains, share
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
-from dolq_engine.search.frame import chosen
+from dolq_engine.search.crediting import credited
 from dolq_engine.search.polishing import polished
 from dolq_engine.search.rivals import MOST, distinct, next_experiment, other_optima, rivals
 from dolq_engine.search.session import GRACE, Session
@@ -65,21 +65,22 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     uncertainty = Uncertainty(fit, calibration.effective)
     amounts = best.frame.positive >= set(model.states)
     written = listing(model, findings.data.variables, amounts, estimates.firm(model, uncertainty))
-    if session.statements:
+    proposal = best.frame.proposal
+    if statements := proposal.mechanism.lines if proposal else session.statements:
         names = {
             name: (name, 1) for name in model.constants if name[:2] != "__" and name[-1] != ")"
         }
         more = added(model, findings.data.variables)
         made = {name for p in model.processes if p.origin != GIVEN for name in p.constants}
         names = {name: own for name, own in names.items() if name not in made} | more.names
-        written = Listing([*session.statements, *more.statements], names)
+        written = Listing([*statements, *more.statements], names)
     constants = estimates.constants(model, written, uncertainty)
     open_ = [
         n
         for n, (new, _) in written.names.items()
         if not (model.constants[n].fixed or constants[new].interval)
     ]
-    combinations = estimates.combinations(open_, uncertainty) if session.statements else {}
+    combinations = estimates.combinations(open_, uncertainty) if statements else {}
     likelihood = Weights.of(noise, record, expected).log_likelihood(expected)
     offset = -likelihood - best.evidence.misfit
     alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
@@ -132,7 +133,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     word, summary = verdict(fit, r2, doubts)
     unmeasured = best.frame.unmeasured
     summary += remarks(
-        unmeasured, session.edits if best.frame.is_nearly_whole and not session.stop else None
+        unmeasured, session.edits if searched and session.statements and not session.stop else None
     )
     changes = list(_changes(findings.left_out))
     found = Answer(
@@ -177,7 +178,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     for change in changes:
         where = f"{change.source}, line {change.lines:.200}"
         context.emit(Notice(text=f"{change.what} ({where}).", level="warning"))
-    return found
+    return credited(found, session, proposal, model, written)
 
 
 def _final(
@@ -220,10 +221,10 @@ def _alternative(fit: Fit, score: float) -> Alternative:
 def _frontier(session: Session, explored: Archive, final: Fit, score: float) -> list[Alternative]:
     """The best model of each size, wherever it fits more closely than the smaller ones."""
     ranked, ours = explored.ranked(), _alternative(final, score)
-    sized = {len(chosen(entry.model.terms)): entry for entry in reversed(ranked)}
+    sized = {_alternative(entry.fit, 0).size: entry for entry in reversed(ranked)}
     frontier, least = [], np.inf
     for size, entry in sorted(sized.items()):
-        if entry.fit.misfit < least and size != len(chosen(final.model.terms)):
+        if entry.fit.misfit < least and size != ours.size:
             for allowed in session.candidates(explored, [entry]):
                 gap = explored.score(allowed) - explored.score(ranked[0])
                 frontier.append(_alternative(allowed.fit, score + gap))

@@ -1,7 +1,7 @@
 """The models fitted so far, in order of their score, and kept comparable as the noise is learnt."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -102,6 +102,9 @@ class Archive:
     def keep_only(self, frame: Frame) -> None:
         self._entries = {key: e for key, e in self._entries.items() if e.frame is frame}
 
+    def drop(self, entries: Collection[Entry]) -> None:
+        self._entries = {key: e for key, e in self._entries.items() if e not in entries}
+
     def forget(self, frame: Frame) -> None:
         self._entries = {key: e for key, e in self._entries.items() if e.frame is not frame}
         self.calibrate()
@@ -153,7 +156,9 @@ class Archive:
         columns = record.columns.items()
         residuals = {name: record.misses(fit.predicted)[own] for name, own in columns}
         times = {name: record.times[record.row[own]] for name, own in columns}
-        return Scored(model, self.score(entry) + offset, errors(fit), fit.impacts, residuals, times)
+        score, proposal = self.score(entry) + offset, entry.frame.proposal
+        mechanism = proposal.mechanism if proposal else None
+        return Scored(model, score, errors(fit), fit.impacts, residuals, times, mechanism)
 
     def _closest(self) -> Entry | None:
         """The closest fit, with a little regard for its size so that noise is not fitted."""

@@ -13,6 +13,7 @@ from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.given import explore_given, read_given
 from dolq_engine.search.investigation import investigate
 from dolq_engine.search.loop import Loop
+from dolq_engine.search.reviewing import review
 from dolq_engine.search.session import Session
 
 
@@ -27,18 +28,21 @@ def _explore(session: Session, model: Model, data: Dataset) -> None:
     if (given := archive.best()) is None:
         return
     states = tuple(x for x in model.states if x not in given.model.velocities.values())
-    # Bounds in place of logarithms keep the coefficients linear, and so the search quick.
-    known = given.model.with_constants(
-        lambda c: replace(c, log=False, low=max(c.low, 0)) if c.log else c
-    )
+    known = extendable(given.model)
     frame = replace(given.frame, known=known, open=states, is_nearly_whole=True)
     archive.optima = []
     if archive.add(known, frame, given.fit.path, given.fit.values) is None:
         return
     archive.keep_only(frame)
     Loop(session, archive, frame).run()
+    review(session, archive)
     if best := archive.best():
         session.edits = list(_edits(archive, best))
+
+
+def extendable(model: Model) -> Model:
+    """Bounds in place of logarithms keep the coefficients linear, and so the search quick."""
+    return model.with_constants(lambda c: replace(c, log=False, low=max(c.low, 0)) if c.log else c)
 
 
 def _edits(archive: Archive, best: Entry) -> list[Edit]:

@@ -12,6 +12,7 @@ from dolq_engine.errors import InputError, unknown
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.constants import Constant
+from dolq_engine.model.hypothesis import Mechanism
 from dolq_engine.model.knowledge import Knowledge
 from dolq_engine.model.model import Model
 from dolq_engine.model.parsing import parse_terms
@@ -33,6 +34,16 @@ MISSING = 0.5
 SIMPLE, SIMPLE_CHOICES = 16.0, 6
 
 
+@dataclass(frozen=True)
+class Proposal:
+    """A mechanism and its proposer. The prior charges `cost`, and `unnamed` had nobody named it."""
+
+    mechanism: Mechanism
+    origin: str
+    cost: float
+    unnamed: float
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """The `known` model is in every candidate. The search adds to the `open` equations.
@@ -49,6 +60,7 @@ class Frame:
     unmeasured: tuple[str, ...] = ()
     is_autonomous: bool = False
     is_nearly_whole: bool = False
+    proposal: Proposal | None = None  # where the known model came from, if not from the user
 
     @staticmethod
     def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":
@@ -115,6 +127,7 @@ class Frame:
             len(self.unmeasured) + sum(x.name.isidentifier() for x in self.known.delays)
         )
         base -= math.log(RETIMED) * self.is_retimed
+        base += self.proposal.cost if self.proposal else 0
         return Prior(
             own,
             len(self.data.variables) - 1,
@@ -122,6 +135,12 @@ class Frame:
             base,
             MISSING if self.is_nearly_whole else None,
         )
+
+    @cached_property
+    def unaided(self) -> Prior:
+        """The prior if nothing had been named."""
+        proposal = self.proposal and replace(self.proposal, cost=self.proposal.unnamed)
+        return replace(self, names=Names(), proposal=proposal).prior
 
     @cached_property
     def positive(self) -> frozenset[str]:

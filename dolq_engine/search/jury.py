@@ -12,7 +12,7 @@ from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
-from dolq_engine.plugin.roles.feedback import Finding, Insight, Objection, Scored
+from dolq_engine.plugin.roles.feedback import Finding, Insight, Label, Objection, Scored
 from dolq_engine.search.votes import Ledger
 
 # A term imitates a shape if, over the data, it differs from a multiple of it by less than this.
@@ -25,6 +25,7 @@ class Jury:
     def __init__(self, evaluators: Mapping[str, Evaluator]) -> None:
         self.ledger = Ledger({name: evaluator.sway for name, evaluator in evaluators.items()})
         self.insight = ""
+        self.labels: dict[str, tuple[str, Label]] = {}  # by term id, with who gave each
         self.vetting = {
             name: e
             for name, e in evaluators.items()
@@ -38,15 +39,24 @@ class Jury:
             e.admits(term, context) for e in evaluators
         )
 
-    def ask(self, name: str, evaluator: Evaluator, context: Context) -> list[Term]:
+    def ask(
+        self, name: str, evaluator: Evaluator, context: Context, last: bool = False
+    ) -> list[Term]:
         """Record what an evaluator says of the current model. Returns the terms voted on."""
         assert context.feedback.current is not None
         model = context.feedback.current.candidate
-        said = list(evaluator.evaluate(model, context))
+        said = list((evaluator.review if last else evaluator.evaluate)(model, context))
+        if last and not said:
+            return []
         for insight in (x for x in said if isinstance(x, Insight)):
             self.insight = insight.text
-        self.ledger.object(name, model, [x for x in said if isinstance(x, Objection)])
-        findings = (x for x in said if not isinstance(x, Insight | Objection))
+        self.labels |= {x.term.id: (name, x) for x in said if isinstance(x, Label)}
+        objections = [x for x in said if isinstance(x, Objection)]
+        for target in (model, *(x.against for x in objections if x.against)):
+            self.ledger.object(
+                name, target, [x for x in objections if (x.against or model) is target]
+            )
+        findings = (x for x in said if not isinstance(x, Insight | Objection | Label))
         return [finding.term for finding in self.ledger.record(name, findings)]
 
     def complaint(self, scored: Scored, context: Context) -> str:

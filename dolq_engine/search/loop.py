@@ -3,20 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from dolq_engine.errors import InputError, NoModel
-from dolq_engine.llm.budget import BudgetSpent
 from dolq_engine.model.functions import TIME
 from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
-from dolq_engine.plugin.roles.events import Notice, RoundFinished
+from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.plugin.roles.feedback import Feedback, Scored
-from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.scoring.adequacy import is_adequate
 from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame
@@ -30,8 +27,6 @@ from dolq_engine.search.sharing import Sharing
 # How often in one round the search may go on because the evaluators turned down its best model.
 VETOES = 100
 
-Member = TypeVar("Member", Proposer, Evaluator)
-
 
 class Loop:
     """The rounds in one frame."""
@@ -44,12 +39,14 @@ class Loop:
         suggested = [term for text in frame.knowledge.suggested for term in self._base.parse(text)]
         self._pool.add(suggested, "suggested")
         frame.names.add(suggested, hindsight=False)
+        self._pool_named()
         sharing = Sharing.of(session.settings, len(frame.data.experiments))
         self._selection = Selection(frame, self._pool, archive, sharing, session.clock.check)
         self._rates, points = self._selection.rates, self._selection.points
         self._feedback = Feedback(
             points={x: points[x] for x in frame.data.variables if x in points},
             unexplained=self._rates,
+            trials=session.trials,
         )
         self._base = replace(
             self._base, regression=self._selection.regression, check=session.clock.check
@@ -78,6 +75,19 @@ class Loop:
         finally:
             session.chosen += [(best.candidate, self._frame) for best, _ in self._chosen]
 
+    def _pool_named(self) -> None:
+        """Offer the terms of the mechanisms, so that they can be recombined."""
+        session, frame = self._session, self._frame
+        frame.names.hearsay = session.team.uses_llm
+        variables = set(frame.data.variables)
+        for terms in (*session.named, session.named_late):
+            usable = [term for term in terms if term.shape.variables <= variables]
+            for term in usable:
+                self._pool.add([term], term.origin)
+            late = terms is session.named_late
+            fits = {term.state for term in terms} <= set(frame.open) and not frame.known.processes
+            frame.names.add(usable, late, whole=fits and not late and usable == terms)
+
     @property
     def _context(self) -> Context:
         return replace(self._base, feedback=self._feedback)
@@ -88,8 +98,8 @@ class Loop:
     def _patience(self, best: Scored) -> float:
         """An LLM may yet think of something new or simpler, so it is asked longer."""
         patience, feedback = self._session.settings.patience, self._feedback
-        proposers = self._active(self._session.team.proposers)
-        asking = any(proposer.uses_llm for proposer in proposers.values())
+        proposers = self._session.active(self._session.team.proposers)
+        asking = feedback.heard and not self._session.llm_spent
         if self._selection.is_settled:
             # With inner constants, a stray factor of an LLM's term can pass for a constant.
             return 1 if asking and any(term.inner for term in best.candidate.terms) else 0
@@ -98,13 +108,11 @@ class Loop:
         return 0 if not proposers else 1 if feedback.adequate else patience
 
     def _propose(self) -> list[Model]:
-        models, hindsight = [], self._feedback.best is not None
-        for name, proposer in self._active(self._session.team.proposers).items():
-            try:
+        models, hindsight, tokens = [], self._feedback.best is not None, self._tokens
+        for name, proposer in self._session.active(self._session.team.proposers).items():
+            ideas = []
+            with self._session.affordable():
                 ideas = list(proposer.propose(self._feedback, self._context))
-            except BudgetSpent as spent:
-                self._give_up_llm(spent)
-                continue
             whole = [idea for idea in ideas if isinstance(idea, Model)]
             loose = [idea for idea in ideas if isinstance(idea, Term)]
             self._pool.add([*loose, *(term for model in whole for term in model.terms)], name)
@@ -113,7 +121,12 @@ class Loop:
                 for model in whole:
                     self._frame.names.add(model.terms, hindsight, whole=True)
             models += whole
+        self._update(heard=self._tokens > tokens)
         return models
+
+    @property
+    def _tokens(self) -> int:
+        return self._base.llm.tokens if self._base.llm else 0
 
     def _advance(self, proposed: list[Model]) -> None:
         method, minimize = self._session.team.method, self._archive.fitter.minimize
@@ -170,11 +183,9 @@ class Loop:
 
     def _ask(self, evaluators: Mapping[str, Evaluator]) -> list[Term]:
         voted = []
-        for name, evaluator in self._active(evaluators).items():
-            try:
+        for name, evaluator in self._session.active(evaluators).items():
+            with self._session.affordable():
                 voted += self._jury.ask(name, evaluator, self._context)
-            except BudgetSpent as spent:
-                self._give_up_llm(spent)
             self._update()
         return voted
 
@@ -221,7 +232,7 @@ class Loop:
                 equations=shown.candidate.equations(),
                 errors=shown.errors,
                 terms_in_pool=len(self._pool),
-                tokens=self._base.llm.tokens if self._base.llm else 0,
+                tokens=self._tokens,
             )
         )
         return best
@@ -232,13 +243,3 @@ class Loop:
         ):
             return self._frame.knowledge.bound(term, self._frame.data.variables)
         return None
-
-    def _active(self, members: Mapping[str, Member]) -> dict[str, Member]:
-        return {
-            name: m for name, m in members.items() if not (m.uses_llm and self._session.llm_spent)
-        }
-
-    def _give_up_llm(self, spent: BudgetSpent) -> None:
-        if not self._session.llm_spent:
-            self._base.emit(Notice(text=f"{spent} Going on without the LLM.", level="warning"))
-        self._session.llm_spent = True

@@ -11,6 +11,7 @@ from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.scoring.adequacy import is_exact
 from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.frame import chosen
 from dolq_engine.simulation.hops import Advance, Flow, Legs
 
 # A model within this many nats of the best is a rival: odds of about 50 to 1.
@@ -57,10 +58,18 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
         gap = archive.score(entry) - bar
         if min(gap, gap + entry.evidence.refund - best.evidence.refund) < MARGIN:
             return True
+        if best.frame.names.hearsay and _is_close_unaided(entry, best):
+            return True
         return entry.structure < best.structure + MARGIN and is_exact(entry.fit)
 
     close = [entry for entry in entries if entry is not best and is_close(entry)]
     return distinct([best, *close])[1 : 1 + MOST] if close else []
+
+
+def _is_close_unaided(entry: Entry, best: Entry) -> bool:
+    """Whether it is only an LLM's word that puts the entry behind."""
+    ours, theirs = (x.frame.unaided.total(chosen(x.model.terms)) for x in (best, entry))
+    return entry.evidence.total - best.evidence.total + max(theirs - ours, 0) < MARGIN
 
 
 def other_optima(archive: Archive, count: int) -> Iterator[tuple[Fit, float]]:

@@ -32,10 +32,10 @@ TURNING = 1.3
 
 def search(session: Session, test: Dataset | None = None) -> Answer:
     """The best equations for the session's data; after a stop, the best so far."""
-    return investigate(session, lambda data: _explore(session, data), MOST_ROWS, test)
+    return investigate(session, lambda data: explore(session, data), MOST_ROWS, test)
 
 
-def _explore(session: Session, data: Dataset) -> None:
+def explore(session: Session, data: Dataset) -> None:
     settings, names = session.settings, Names()
     first, *others = timings(data)
     frame = Frame.of(Smooth(Record.of(data, first)), settings.knowledge, names, settings.order or 1)

@@ -1,17 +1,22 @@
 """What lasts through a whole run, whichever frames and parts of the data it visits."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from dolq_engine.errors import LLMError, OutOfTime
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.inference.smoothing import Smooth
+from dolq_engine.llm.budget import BudgetSpent
 from dolq_engine.model.model import Model
+from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.context import Context
-from dolq_engine.plugin.roles.feedback import Feedback
+from dolq_engine.plugin.roles.evaluator import Evaluator
+from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.plugin.roles.feedback import Feedback, Trial
+from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.plugin.roles.team import Team
 from dolq_engine.results.answer import Edit, Stop
 from dolq_engine.scoring.adequacy import Calibration, is_adequate
@@ -24,6 +29,8 @@ from dolq_engine.search.settings import SearchSettings
 
 # After a stop, the answer is put together within this many seconds.
 GRACE = 0.7
+
+Member = TypeVar("Member", Proposer, Evaluator)
 
 
 @dataclass(eq=False)
@@ -45,6 +52,9 @@ class Session:
     archives: list[Archive] = field(default_factory=list)
     pools: dict[Frame, Pool] = field(default_factory=dict)
     chosen: list[tuple[Model, Frame]] = field(default_factory=list)
+    trials: tuple[Trial, ...] = ()
+    named: list[list[Term]] = field(default_factory=list)  # of each mechanism named before any fit
+    named_late: list[Term] = field(default_factory=list)
     _complaints: dict[Fit, str] = field(default_factory=dict)
     _memories: dict[object, dict[str, Any]] = field(default_factory=dict)
 
@@ -102,6 +112,21 @@ class Session:
                 self.failure = short if self.stopped == "failed" else None
             if not isinstance(error, LLMError):
                 self.clock.allow(GRACE)
+
+    @contextmanager
+    def affordable(self) -> Iterator[None]:
+        """If the tokens run out, the work goes on without the LLM."""
+        try:
+            yield
+        except BudgetSpent as spent:
+            if not self.llm_spent:
+                text = f"{spent} Going on without the LLM."
+                self.context.emit(Notice(text=text, level="warning"))
+            self.llm_spent = True
+
+    def active(self, members: Mapping[str, Member]) -> dict[str, Member]:
+        """Those that can still be asked."""
+        return {name: m for name, m in members.items() if not (m.uses_llm and self.llm_spent)}
 
     def why_none(self) -> str:
         objections = (x for said in self.jury.ledger.objections.values() for x in said.items())

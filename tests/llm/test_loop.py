@@ -15,8 +15,8 @@ from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
 from dolq_engine.run.team import assemble, complete
+from dolq_engine.search import consulting
 from dolq_engine.search.clock import Clock
-from dolq_engine.search.search import search
 from dolq_engine.search.session import Session
 from dolq_engine.testing.scripted import Scripted
 
@@ -34,7 +34,7 @@ def run(data, backend, **given):
     team = assemble(settings, Registry())
     llm = backend.llm(settings.max_tokens)
     context = Context(data, team.integrator, llm=llm)
-    return search(Session(settings, team, context, Clock(None))), llm.usage
+    return consulting.discover(Session(settings, team, context, Clock(None))), llm.usage
 
 
 def assert_rates(answer, rates):
@@ -63,7 +63,8 @@ def test_each_true_term_need_be_named_only_once():
 def test_the_llm_is_asked_on_while_only_an_intricate_model_fits():
     data = simulated(lambda x, y: [1.4 - np.sin(y), 0.3 * x], [0.5, 0.2], 1.5)
     powers = {"x": ["y**2", "y**3", "y**5", "y**7"]}
-    answer, _ = run(data, Scripted(proposals=[*[powers] * 7, {"x": ["sin(y)"]}]))
+    backend = Scripted(proposals=[*[powers] * 7, {"x": ["sin(y)"]}])
+    answer, _ = run(data, backend, llm={"grammar": "always"})
     assert_rates(answer, lambda x, y: [1.4 - np.sin(y), 0.3 * x])
 
 

@@ -84,8 +84,8 @@ def test_a_grammar_takes_over_from_junk(context_with):
 
 
 def test_one_slip_is_forgiven_and_a_second_in_a_row_is_not(context_with):
-    good = ["sick", "healthy", "sick**2"]
-    rounds = [[*good, "sin("], good, [*good, "sin("], [*good, "sin("], good]
+    slips = [["sin("], [], ["sin("], ["sin("], []]
+    rounds = [[f"sick**{n}", f"healthy**{n}", f"t**{n}", *x] for n, x in enumerate(slips, 1)]
     backend = Scripted(proposals=[{"sick": terms} for terms in rounds])
     context = context_with(backend)
     for _ in rounds:
@@ -206,5 +206,18 @@ def test_a_model_that_copies_the_feedback_is_asked_without_it(context_with):
     backend = Scripted(proposals=[{"sick": [term]} for term in ("sick", "sick", "t", "t", "t")])
     context = context_with(backend, feedback=Feedback(insight="Contact is missing."))
     for _ in range(5):
-        candidates(context)
+        candidates(context, grammar="always")
     assert ["Contact" in r.prompt for r in backend.requests] == [True, True, False, False, True]
+
+
+def test_a_free_model_is_never_sent_the_same_prompt_twice(context_with):
+    backend = Scripted(proposals=[{"sick": ["sick"]}])
+    context = context_with(backend)
+    for _ in range(5):
+        candidates(context)
+    assert len({request.prompt for request in backend.requests}) == len(backend.requests) < 5
+
+
+def test_a_short_constant_is_not_taken_for_a_state(context_with):
+    context = context_with(Scripted(proposals=[{"sick": ["sick/(H + sick)"]}]))
+    assert shapes(context) == ["sick/(_a + sick)"]

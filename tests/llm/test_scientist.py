@@ -91,6 +91,6 @@ def test_the_papers_style_asks_every_time_and_rations_good_grades(context_with):
     backend = Scripted(grade=lambda state, term: "good")
     context = context_with(backend)
     for _ in range(2):
-        found = votes(context, "healthy + sick + t + 2", style="paper")
+        found = votes(context, "healthy + sick + t + t**2 + 2", style="paper")
     assert sorted(found.values()) == ["hold", "keep", "keep", "keep"]
     assert [request.temperature for request in backend.requests] == [0.6, 0.6]

@@ -9,7 +9,7 @@ from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.component import Component
 from dolq_engine.plugin.roles.context import Context
-from dolq_engine.plugin.roles.feedback import Finding, Insight, Objection
+from dolq_engine.plugin.roles.feedback import Finding, Insight, Label, Objection
 
 
 class Evaluator(Component):
@@ -26,6 +26,12 @@ class Evaluator(Component):
         self, candidate: Model, context: Context
     ) -> Iterable[Finding | Objection | Insight]:
         """Object to `candidate`, or vote on its terms or its rivals'. Silence abstains."""
+
+    def review(
+        self, candidate: Model, context: Context
+    ) -> Iterable[Finding | Objection | Insight | Label]:
+        """Optionally, a last word on the best model and its rivals, once the search is over."""
+        return ()
 
     def admits(self, term: Term, context: Context) -> bool:
         """Optionally rule out a term by its form alone, before any time goes into fitting it."""

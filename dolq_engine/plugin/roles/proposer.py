@@ -1,9 +1,10 @@
-"""Proposers name terms that might be in the equations."""
+"""Proposers name terms that might be in the equations, or whole mechanisms."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
+from dolq_engine.model.hypothesis import Mechanism
 from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.component import Component
@@ -23,3 +24,10 @@ class Proposer(Component):
     @abstractmethod
     def propose(self, feedback: Feedback, context: Context) -> Iterable[Term | Model]:
         """This round's ideas. Every term joins the pool; a candidate is also tried as it stands."""
+
+    def mechanisms(self, feedback: Feedback, context: Context) -> Iterable[Mechanism]:
+        """Optionally, rival models to be fitted as given. If informed, their terms join the pool.
+
+        Asked before any fit, and again after the search for as long as it brings something new.
+        """
+        return ()

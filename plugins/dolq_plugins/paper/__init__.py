@@ -9,6 +9,7 @@ PRESET = {
     "method": "rates",
     "iterations": 100,
     "patience": 100,
+    "max_tokens": 100_000_000,  # out of reach, so that all the rounds are played
     "proposer": ["llm"],
     "optimizer": "de",
     "options": {"de": {"polish": True}, "llm": {"style": "paper"}, "scientist": {"style": "paper"}},

@@ -48,7 +48,7 @@ class Rates(Method):
         ]
         nothing = _Equation((), 1.0, {})
         permitted = {
-            state: [e for e in tried if all(map(allowed, e.terms))] or [nothing]
+            state: [e for e in tried.values() if all(map(allowed, e.terms))] or [nothing]
             for state, tried in equations.tried.items()
         }
         best = _system({x: min(own, key=lambda e: e.error) for x, own in permitted.items()})
@@ -68,20 +68,26 @@ class _Equations:
         self._minimize = minimize
         self._rates = dict(zip(data.state_names, rates[complete].T, strict=True))
         self._points = {name: column[complete] for name, column in data.columns().items()}
-        self.tried: dict[str, list[_Equation]] = {state: [] for state in data.state_names}
+        self.tried: dict[str, dict[frozenset[Shape], _Equation]] = {x: {} for x in data.state_names}
         for state in self.tried:
             self.add(state, context.parse(" + ".join(data.variables[1:]), state), set())
 
     def add(self, state: str, proposed: Iterable[Term], bans: set[str]) -> _Equation:
-        """Each term that is not banned gets a coefficient, and the equation a bias."""
-        shapes = dict.fromkeys([Shape(), *(term.shape for term in proposed if term.id not in bans)])
-        blank = Candidate.of(tuple(self.tried), (Term.of(shape, state) for shape in shapes))
+        """Each term that is not banned gets a coefficient, and the equation a bias.
+
+        An equation that was tried before is not fitted again.
+        """
+        reasons = {Shape(): ""} | {t.shape: t.reason for t in proposed if t.id not in bans}
+        if known := self.tried[state].get(frozenset(reasons)):
+            return known
+        terms = (Term.of(shape, state, reason) for shape, reason in reasons.items())
+        blank = Candidate.of(tuple(self.tried), terms)
         rates = self._rates[state]
         problem = RateProblem.of(blank, self._points, rates)
         solution = self._minimize(problem)
         error = min(problem.loss(solution) / len(rates) / (rates.var() or 1), 1e300)
         equation = _Equation(blank.with_values(solution).terms, error, problem.impacts(solution))
-        self.tried[state].append(equation)
+        self.tried[state][frozenset(reasons)] = equation
         return equation
 
 

@@ -1,4 +1,4 @@
-"""The `llm` proposer, DoLQ's Sampler: an LLM names terms from what it knows of the system."""
+"""The `llm` proposer, DoLQ's Sampler: an LLM says what it knows of the system."""
 
 from dolq_engine.api import Proposer, hookimpl
 from dolq_plugins.sampler.proposer import Sampler

@@ -4,13 +4,14 @@ from itertools import combinations
 
 import numpy as np
 
-from dolq_engine.api import Array, Dataset, Feedback
+from dolq_engine.api import Array, Dataset, Feedback, Scored
 
 SWING = 0.25  # a turn counts once this share of the range is retraced, which noise rarely does
 SETTLED = 0.05  # the share of its range within which a settled state stays at the end
 CONSERVED = 0.1  # a sum is constant if it varies by this share of its steadiest member
 MOST_SUMMED = 10  # states; the number of their sums doubles with each
 EXPLAINED = 0.3  # the share of a residual's variance that makes a variable worth naming
+BIASED = 3.0  # standard errors by which the residuals of a stretch of time must miss zero
 
 
 def behaviour(data: Dataset) -> list[str]:
@@ -30,6 +31,20 @@ def leftovers(feedback: Feedback) -> dict[str, list[str]]:
         names = sorted((n for n in shares if shares[n] > EXPLAINED), key=lambda n: -shares[n])
         if names:
             found[state] = names[:2]
+    return found
+
+
+def misses(scored: Scored) -> list[str]:
+    """Where in time a fit runs above or below each column."""
+    found = []
+    for name, residuals in scored.residuals.items():
+        parts = np.array_split(residuals[np.argsort(scored.times[name], kind="stable")], 3)
+        words = [
+            f"too {'low' if part.mean() > 0 else 'high'} {when}"
+            for when, part in zip(("early", "midway", "late"), parts, strict=True)
+            if len(part) > 1 and abs(part.mean()) > BIASED * part.std() / np.sqrt(len(part))
+        ]
+        found += [f"{name} is {' and '.join(words)}"] * bool(words)
     return found
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dolq_engine.api import Candidate, Context, Dataset, ParseError, Term, dig, plain
 from dolq_plugins.sampler.schemas import BLOCKS
 
-MOST_READ = 12  # terms an equation; a server that ignores the schema may send any number
+MOST_READ = 40  # terms an equation; a server that ignores the schema may send any number
 LONGEST_TERM = 200  # characters
 LONGEST_REASON = 120
 JUNK = 0.5  # a reply is junk with more rejected terms than this for each one that was read
@@ -66,9 +67,10 @@ def _terms(idea: Any, state: str, context: Context) -> list[Term]:
         raise ParseError(f"A term may have at most {LONGEST_TERM} characters.")
     formula = text.rpartition("=")[2].strip()
     terms = context.parse(formula, state)
-    # A name such as `S` may be a constant or short for `susceptible`, so both readings count.
-    if (spelled := _spelled_out(formula, context.data)) != formula:
-        terms = context.parse(spelled, state) + [term for term in terms if term.shape.variables]
+    # `S` may be short for `susceptible`, but only in a term that would else have no variable.
+    if not any(term.shape.variables for term in terms):
+        with suppress(ParseError):
+            terms = context.parse(_spelled_out(formula, context.data), state)
     if "*" in formula and not any(term.shape.variables for term in terms):
         raise ParseError(f"{formula[:80]!r} uses none of the variables.")
     return [replace(term, reason=plain(reason, LONGEST_REASON)) for term in terms]

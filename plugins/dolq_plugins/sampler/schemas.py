@@ -11,7 +11,7 @@ BLOCKS_A_REPLY = 4
 Schema = dict[str, Any]
 
 
-def free(data: Dataset, most: int) -> Schema:
+def free(data: Dataset, most: int | None = None) -> Schema:
     """For each state, a list of ideas: a formula, then its reason as a Python comment."""
     # A small model that is made to go on writes junk, unless a pattern holds it.
     return _system(data, _list({"maxLength": 120}, 1, most))
@@ -45,9 +45,10 @@ def _system(data: Dataset, ideas: Schema) -> Schema:
     return object_of(lists) | {"$defs": {"ideas": ideas}}
 
 
-def _list(text: Schema, least: int, most: int) -> Schema:
+def _list(text: Schema, least: int, most: int | None) -> Schema:
     items = {"type": "string"} | text
-    return {"type": "array", "items": items, "minItems": least, "maxItems": most}
+    cap = {"maxItems": most} if most else {}
+    return {"type": "array", "items": items, "minItems": least} | cap
 
 
 def _names(data: Dataset) -> str:

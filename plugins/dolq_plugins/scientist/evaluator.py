@@ -14,12 +14,13 @@ from dolq_engine.api import (
     Evaluator,
     Finding,
     Insight,
+    Label,
+    Objection,
     Request,
     Term,
-    plain,
     render,
 )
-from dolq_plugins.scientist import grades
+from dolq_plugins.scientist import grades, review
 
 TEMPLATES = Path(__file__).parent
 MOST_RIVALS = 3
@@ -47,7 +48,7 @@ class Memory:
 
 
 class Scientist(Evaluator):
-    """An LLM grades terms good, neutral or bad for the system, and rewrites the insight."""
+    """An LLM ranks rival models, grades their terms, and names processes and constants."""
 
     # Odds of e² = 7 to 1: enough to settle what the data leave open, and no more.
     sway: ClassVar[float] = 2.0
@@ -58,16 +59,52 @@ class Scientist(Evaluator):
     temperature: float | None = Field(None, ge=0, le=2, description="By default the server's.")
 
     def evaluate(self, candidate: Candidate, context: Context) -> Iterable[Finding | Insight]:
+        """In mid-search, grades matter only if they steer an LLM that proposes terms."""
+        if not context.feedback.heard and self.style != "paper":
+            return []
         findings = self._findings(candidate, context)
-        insight = context.memory["scientist"].insight
+        insight = _memory(context).insight
         return [*findings, Insight(insight)] if insight else findings
 
+    def review(
+        self, candidate: Candidate, context: Context
+    ) -> Iterable[Finding | Objection | Insight | Label]:
+        """Asked only if there are rivals to rank, or terms that have no name yet."""
+        feedback, rng = context.feedback, _memory(context).rng
+        others = {x.candidate.structure: x.candidate for x in feedback.rivals}
+        others.pop(candidate.structure, None)
+        models = [candidate, *list(others.values())[:MOST_RIVALS]]
+        agreed = set.intersection(*({term.id for term in model.terms} for model in models))
+        named = bool(feedback.best and feedback.best.mechanism)
+        wanted: dict[str, Term] = {}
+        for term in (term for model in models for term in model.terms):
+            if term.id not in agreed or not named:
+                wanted.setdefault(term.id, term)
+        if not (terms := list(wanted.values())[:MOST_TERMS]):
+            return []
+        assert context.llm is not None
+        answers, ballots = [], []
+        for _ in range(self.votes):
+            order = rng.permutation(len(models))
+            shuffled = [terms[k] for k in rng.permutation(len(terms))]
+            request = review.request(context.data, [models[k] for k in order], shuffled)
+            request = replace(request, temperature=self.temperature, seed=int(rng.integers(2**30)))
+            answers.append(context.llm.ask(request, "evaluator"))
+            places = review.places(answers[-1], len(models))
+            ballots.append([places[k] for k in np.argsort(order)])
+        insight = grades.insight(answers)
+        return [
+            *filter(None, (grades.tally(term, answers) for term in terms)),
+            *review.objections(models, ballots, self.sway),
+            *review.labels(terms, answers[0]),
+            *([Insight(insight)] if insight else []),
+        ]
+
     def _findings(self, candidate: Candidate, context: Context) -> list[Finding]:
-        if "scientist" not in context.memory:
-            context.memory["scientist"] = Memory(context.rng.spawn(1)[0])
-        memory: Memory = context.memory["scientist"]
+        memory = _memory(context)
         if self.style == "paper":
-            return list(grades.rationed(self._grade(candidate.terms, [candidate], context, memory)))
+            proposed = _unbiased(candidate).terms
+            return list(grades.rationed(self._grade(proposed, [candidate], context, memory)))
         # A choice among models that fail, or are about to be replaced, is not worth its tokens.
         feedback = context.feedback
         held = feedback.previous and feedback.previous.candidate.structure == candidate.structure
@@ -100,8 +137,7 @@ class Scientist(Evaluator):
         if not terms:
             return []
         answers = [self._ask(terms, models, context, memory) for _ in range(self.votes)]
-        insights = (plain(a.get("insight"), 2 * grades.LONGEST_INSIGHT) for a in answers)
-        memory.insight = next(filter(None, insights), memory.insight)
+        memory.insight = grades.insight(answers) or memory.insight
         return [finding for term in terms if (finding := grades.tally(term, answers))]
 
     def _ask(
@@ -118,6 +154,8 @@ class Scientist(Evaluator):
             feedback=context.feedback,
             models=[models[i] for i in memory.rng.permutation(len(models))],
             terms=terms,
+            bans=[term for term in context.feedback.bans if term.shape.factors],
+            unbiased=_unbiased,
         )
         request = Request(
             "scientist",
@@ -129,3 +167,15 @@ class Scientist(Evaluator):
             int(memory.rng.integers(2**30)),
         )
         return context.llm.ask(request, "evaluator", salvage=not paper)
+
+
+def _memory(context: Context) -> Memory:
+    if "scientist" not in context.memory:
+        context.memory["scientist"] = Memory(context.rng.spawn(1)[0])
+    memory: Memory = context.memory["scientist"]
+    return memory
+
+
+def _unbiased(model: Candidate) -> Candidate:
+    """Without the constant that the paper's optimizer adds to every equation."""
+    return model.with_processes(p for p in model.processes if p.law.shape.factors)

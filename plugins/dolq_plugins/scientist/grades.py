@@ -1,7 +1,7 @@
 """The shape of the Scientist's replies, and the findings that are read from them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +13,17 @@ LONGEST_INSIGHT = 300
 PAPER_MOST_GOOD = 3  # terms an equation
 
 
-def schema(terms: Sequence[Term]) -> dict[str, Any]:
+def schema(
+    terms: Sequence[Term], each: Mapping[str, Any] = {}, overall: Mapping[str, Any] = {}
+) -> dict[str, Any]:
     """One required key for each term's id. The reason comes first, so that it informs the grade."""
     reason = {"type": "string", "maxLength": LONGEST_REASON}
-    grade = object_of({"reason": reason, "grade": {"type": "string", "enum": list(VOTES)}})
+    grade = object_of({"reason": reason, **each, "grade": {"type": "string", "enum": list(VOTES)}})
     grades = object_of({term.id: {"$ref": "#/$defs/grade"} for term in terms})
     insight = {"type": "string", "maxLength": LONGEST_INSIGHT}
-    return object_of({"grades": grades, "insight": insight}) | {"$defs": {"grade": grade}}
+    return object_of({"grades": grades, **overall, "insight": insight}) | {
+        "$defs": {"grade": grade}
+    }
 
 
 def tally(term: Term, answers: Sequence[Any]) -> Finding | None:
@@ -37,6 +41,11 @@ def tally(term: Term, answers: Sequence[Any]) -> Finding | None:
         return Finding(term, "hold", f"no majority among {len(cast)} votes")
     reason = next(finding.reason for finding in cast if finding.vote == vote)
     return Finding(term, vote, f"{reason} ({count} of {len(cast)} votes)".strip())
+
+
+def insight(answers: Sequence[Any]) -> str:
+    insights = (plain(dig(answer, "insight"), 2 * LONGEST_INSIGHT) for answer in answers)
+    return next(filter(None, insights), "")
 
 
 def rationed(findings: Iterable[Finding]) -> Iterable[Finding]:
