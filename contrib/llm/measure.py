@@ -43,6 +43,7 @@ def measure(system: System, settings: dict[str, object], record: Path) -> Counte
     counts = tally(system, data, answer.equations)
     counts["tokens"] = use.input_tokens + use.output_tokens
     for exchange in map(json.loads, record.read_text().splitlines()):
+        counts["mechanism_replies"] += exchange["request"]["schema"]["required"] == ["mechanisms"]
         # A second-order attempt has more states than the data, and is left out of this count.
         if exchange["request"]["schema"]["required"] == [schemas.BLOCKS, *data.state_names]:
             reply = json_object(exchange["reply"]["text"], salvage=True)

@@ -28,6 +28,11 @@ def discover(data: Dataset, choices: dict[str, object], llm: LLM | None, seed: i
 
 def is_recovered(system: System, data: Dataset, backend: Scripted | None) -> bool:
     choices = {"proposer": ["library", "llm"] if backend else ["library"]}
-    answer = discover(data, choices, backend and backend.llm(LLMSettings().max_tokens))
+    return is_exact(
+        system, discover(data, choices, backend and backend.llm(LLMSettings().max_tokens))
+    )
+
+
+def is_exact(system: System, answer: Answer) -> bool:
     first_order = tuple(answer.equations) == system.states
     return first_order and judge(system, list(answer.equations.values())).exact

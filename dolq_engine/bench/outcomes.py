@@ -52,6 +52,7 @@ class Outcome(Part):
     verdict: Verdict | None = None
     constants: tuple[Checked, ...] = ()
     tokens: int = 0
+    requests: int = 0
     models: tuple[str, ...] = ()
     true_score: float | None = None
     answer_score: float | None = None
@@ -102,6 +103,8 @@ def judged(
     """
     news: dict[str, Any] = {"equations": dict(equations)}
     system, others = trial.system, [x for x in equations if x not in data.state_names]
+    if not equations.keys() >= set(data.state_names):  # a column is a formula of other states
+        return outcome.model_copy(update=news)
     plain = dict(zip([*data.state_names, *others], state_names(len(equations)), strict=True))
     units = replace(trial.units, factors=trial.units.factors + (1.0,) * len(others))
     try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from dolq_engine.bench.equations import plainly, rates, substitute
@@ -19,8 +20,9 @@ from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.results.answer import Answer, TermReport
 from dolq_engine.run import engine
+from dolq_engine.run.result import Result
 from dolq_engine.run.settings import Settings
-from dolq_engine.run.team import assemble
+from dolq_engine.run.team import assemble, complete
 from dolq_engine.search.clock import Clock
 from dolq_engine.search.comparison import compare
 from dolq_engine.search.session import Session
@@ -28,13 +30,26 @@ from dolq_engine.search.session import Session
 METHOD = "dolq-engine"
 
 
-def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outcome:
+def run_trial(
+    trial: Trial,
+    settings: Settings,
+    described: bool = False,
+    records: Path | None = None,
+    offline: bool = False,
+) -> Outcome:
+    """The LLM's replies are kept in the folder `records`, and those that it holds come first."""
     data = trial.data(described)
     if len(data.experiments) > 1:
         settings = settings.model_copy(update={"constants": settings.constants or "shared"})
     # This imports the plugins, which a worker's first trial should not be charged for.
-    team = assemble(settings, Registry(settings.plugin, settings.prefer))
-    outcome, result = attempt(trial, METHOD, data, lambda data: engine.run(data, settings))
+    registry = Registry(settings.plugin, settings.prefer)
+    team, record = assemble(settings, registry), records and records / trial.file_name
+
+    def find(data: Dataset) -> Result:
+        job = engine.Job(data, complete(settings, registry), offline=offline)
+        return engine.play(job, registry, record, engine.ignore)
+
+    outcome, result = attempt(trial, METHOD, data, find)
     if result is None:
         return outcome
     answer, llm = result.answer, result.run.llm
@@ -43,13 +58,15 @@ def run_trial(trial: Trial, settings: Settings, described: bool = False) -> Outc
         "verdict": answer.verdict,
         "failure": answer.failure or outcome.failure,
         "tokens": llm.input_tokens + llm.output_tokens,
+        "requests": llm.calls,
         "models": tuple(llm.models),
     }
     if trial.system.measured:  # its constants and its score have no counterpart in the answer
         return outcome.model_copy(update=news)
     truth = _truth(trial, data)
     if outcome.judgement.exact:
-        news["constants"] = tuple(_checked(answer, truth, trial, data))
+        if answer.mechanism is None:  # else its constants are not those of its terms
+            news["constants"] = tuple(_checked(answer, truth, trial, data))
     elif outcome.answer:
         found = read(tuple(answer.equations[s] for s in data.state_names), data.state_names)
         context = Context(data, team.integrator, settings.knowledge)

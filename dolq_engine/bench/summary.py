@@ -27,6 +27,7 @@ MEDIANS: dict[str, Callable[[Outcome], float | None]] = {
     "seconds": lambda o: o.seconds,
     "CPU seconds": lambda o: o.cpu_seconds,
     "tokens": lambda o: o.tokens,
+    "requests": lambda o: o.requests,
 }
 
 

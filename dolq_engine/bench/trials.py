@@ -1,5 +1,6 @@
 """A trial is one system, measured under one condition with one seed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -53,6 +54,12 @@ class Trial:
     system: System
     condition: Condition
     seed: int
+
+    @property
+    def file_name(self) -> str:
+        """Of the record of its LLM's replies."""
+        words = f"{self.suite} {self.system.name} {self.condition} seed {self.seed}"
+        return re.sub(r"[^\w.]+", "-", words) + ".jsonl"
 
     @property
     def units(self) -> Units:

@@ -15,6 +15,7 @@ from dolq_engine.cli.options import (
     as_settings,
     takes,
 )
+from dolq_engine.errors import InputError
 
 Suites = Annotated[
     list[str] | None,
@@ -50,6 +51,13 @@ Seeds = Annotated[
 Descriptions = Annotated[
     bool, Option("--descriptions", help="Give the search names and a description of each system.")
 ]
+Record = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Keep the LLM's prompts and replies here; any it holds come first."),
+]
+Replay = Annotated[
+    Path | None, Option(metavar="DIR", help="Take the LLM's replies from this record alone.")
+]
 Everything = Annotated[bool, Option("--all", help="List every trial, not only the misses.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="A new file for every outcome, in JSON.")]
 Json = Annotated[bool, Option("--json", help="Print the JSON in place of the tables.")]
@@ -68,6 +76,8 @@ def bench(
     rescale: Rescalings = None,
     seed: Seeds = None,
     descriptions: Descriptions = False,
+    record: Record = None,
+    replay: Replay = None,
     everything: Everything = False,
     out: Out = None,
     json: Json = False,
@@ -86,15 +96,27 @@ def bench(
     from dolq_engine.plugin.registry import Registry
     from dolq_engine.run.privacy import public_settings
     from dolq_engine.run.settings import configure
-    from dolq_engine.run.team import assemble, complete
+    from dolq_engine.run.team import asks_llm, assemble, complete
 
     settings = configure(as_settings(flags))
     registry = Registry(settings.plugin, settings.prefer)
+    if record and replay:
+        raise InputError("Give --record, which goes on from what it holds, or --replay, not both.")
+    if replay and not asks_llm(complete(settings, registry), registry):
+        settings = settings.model_copy(update={"model": "recorded"})
     settings = complete(settings, registry)
     assemble(settings, registry)  # a bad name stops it here
+    if record and not asks_llm(settings, registry):
+        raise InputError("--record keeps an LLM's replies. Name one with --backend or --model.")
     chosen = conditions(noise or [], drop or [], protocol, rescale or [], experiments)
     trials = plan(suite or ["paper"], system or [], chosen, seed or [0])
-    tasks = [partial(run_trial, trial, settings, descriptions) for trial in trials]
+    for path in (replay / trial.file_name for trial in trials if replay):
+        if not path.is_file():
+            raise InputError(f"There is no record {path}. Give the options that it was made with.")
+    records = folder.resolve() if (folder := record or replay) else None
+    tasks = [
+        partial(run_trial, trial, settings, descriptions, records, bool(replay)) for trial in trials
+    ]
     about = public_settings(settings) | {"descriptions": descriptions}
     outcomes = campaign.run(tasks, about, out, stderr(), settings.jobs, settings.scheduler)
     if json:

@@ -1,7 +1,7 @@
 """A whole model as someone named it: statements, with what they mean and likely values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import sympy
@@ -10,6 +10,8 @@ from dolq_engine.model.language import parse_expression
 from dolq_engine.model.model import Model
 from dolq_engine.model.reading import read_model
 from dolq_engine.model.statements import lines, statements
+
+_ALIAS = re.compile(r"(\w+) *:= *(\w+)")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,28 @@ class Mechanism:
             for p in model.processes
         )
         return replace(model, processes=tuple(processes))
+
+    def measuring(self, columns: Collection[str]) -> "Mechanism":
+        """With a column's name for each state that the column is simply defined to be."""
+        for text in self.statements:
+            if (match := _ALIAS.fullmatch(text.partition("#")[0].strip())) is None:
+                continue
+            column, state = match.groups()
+            if column in columns and state not in columns and self._moves(state):
+                word = re.compile(rf"(?<![\w.])(d(?={state}/dt))?{state}(?=\b|_dot\b)")
+
+                def renamed(old: str, word: re.Pattern[str] = word, new: str = column) -> str:
+                    code, mark, comment = old.partition("#")
+                    return word.sub(rf"\g<1>{new}", code) + mark + comment
+
+                rest = tuple(renamed(other) for other in self.statements if other != text)
+                values = {renamed(name): value for name, value in self.values.items()}
+                meanings = {renamed(name): meaning for name, meaning in self.meanings.items()}
+                return Mechanism(self.name, rest, self.reason, values, meanings).measuring(columns)
+        return self
+
+    def _moves(self, state: str) -> bool:
+        return any(c.state == state for s in statements(self.lines) for c in s.changes)
 
     def without(self, constant: str, variables: tuple[str, ...]) -> "Mechanism":
         """With this constant at zero. Raises `InputError` if that leaves no formula."""

@@ -19,6 +19,7 @@ class Row:
     kind: Kind
     fixed: bool = False
     varies: bool = False
+    meaning: str = ""
 
     @property
     def status(self) -> str:
@@ -35,9 +36,11 @@ class Row:
 
     @property
     def note(self) -> str:
-        if self.varies:
-            return "mean of the experiments"
-        return "" if self.kind == "constant" else self.kind
+        kind = "" if self.kind == "constant" else self.kind
+        meaning = f'"{self.meaning}"' if self.meaning else ""
+        return ", ".join(
+            filter(None, (meaning, "mean of the experiments" if self.varies else kind))
+        )
 
 
 def rows(answer: Answer) -> list[Row]:
@@ -46,7 +49,12 @@ def rows(answer: Answer) -> list[Row]:
     own = {name for fit in answer.experiments for name in fit.constants}
     found = [
         Row(
-            name, x, "derived" if name in defined else "constant", name in answer.fixed, name in own
+            name,
+            x,
+            "derived" if name in defined else "constant",
+            name in answer.fixed,
+            name in own,
+            answer.meanings[name].text if name in answer.meanings else "",
         )
         for name, x in answer.constants.items()
     ]

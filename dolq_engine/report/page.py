@@ -58,6 +58,7 @@ def render(result: Stored) -> str:
         data=result.data,
         run=result.run,
         given=result.is_given,
+        named=wording.mechanism(result.answer),
         constants=constants.rows(result.answer),
         notation=notation,
         typeset=Typeset(notation),

@@ -92,16 +92,7 @@ def _show_given(answer: Answer, notation: Notation, console: Console) -> None:
     """The user's own statements, with one table of their constants."""
     _heading(console, "Model")
     _lines(console, answer.model, "bold cyan")
-    if rows := constants.rows(answer):
-        _heading(console, "Constants")
-        cells = [(row.name, row.value, row.interval, row.note) for row in rows]
-        cells.insert(0, ("name", "value", "95% interval", ""))
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        for number, line in enumerate(cells):
-            padded = (_text(c) + " " * (w - len(c)) for c, w in zip(line, widths, strict=True))
-            text = Text("  ", "" if number else "dim").join([Text(), *padded])
-            text.rstrip()
-            console.print(text, soft_wrap=True)
+    _show_constants(answer, console)
     _heading(console, wording.starts(answer))
     for fit in answer.experiments[:MOST_EXPERIMENTS]:
         name = f"{fit.name}: " if len(answer.experiments) > 1 else ""
@@ -114,6 +105,19 @@ def _show_given(answer: Answer, notation: Notation, console: Console) -> None:
             _paragraph(
                 console, f"{opinion.evaluator} would remove {where}: {opinion.reason}", "red"
             )
+
+
+def _show_constants(answer: Answer, console: Console) -> None:
+    if rows := constants.rows(answer):
+        _heading(console, "Constants")
+        cells = [(row.name, row.value, row.interval, row.note) for row in rows]
+        cells.insert(0, ("name", "value", "95% interval", ""))
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for number, line in enumerate(cells):
+            padded = (_text(c) + " " * (w - len(c)) for c, w in zip(line, widths, strict=True))
+            text = Text("  ", "" if number else "dim").join([Text(), *padded])
+            text.rstrip()
+            console.print(text, soft_wrap=True)
 
 
 def _show_found(answer: Answer, notation: Notation, console: Console) -> None:
@@ -129,13 +133,21 @@ def _show_found(answer: Answer, notation: Notation, console: Console) -> None:
     if start := wording.fitted_start(answer, notation):
         _paragraph(console, start)
 
+    if named := wording.mechanism(answer):
+        _heading(console, "Mechanism")
+        _paragraph(console, named)
+        _lines(console, answer.model, "cyan")
+        _show_constants(answer, console)
+
     if terms := notation.ordered(answer.terms):
         voted = "verdict, " if any(term.vote for term in terms) else ""
         _heading(console, f"Terms, with their {voted}support and 95% intervals")
-        _show_terms(terms, notation, console)
+        _show_terms(answer, terms, notation, console)
 
 
-def _show_terms(terms: Sequence[TermReport], notation: Notation, console: Console) -> None:
+def _show_terms(
+    answer: Answer, terms: Sequence[TermReport], notation: Notation, console: Console
+) -> None:
     """A line for each term, with its reasons beneath."""
     texts = [f"{notation.name(term.state, primes=1)}: {notation.term(term)}" for term in terms]
     width = min(max(map(len, texts)), WIDEST_TERM)
@@ -154,7 +166,10 @@ def _show_terms(terms: Sequence[TermReport], notation: Notation, console: Consol
         )
         console.print(line, soft_wrap=True)
         reasons = [(term.origin, term.reason), *((o.evaluator, o.reason) for o in term.opinions)]
-        if said := " | ".join(f"{source}: {reason}" for source, reason in reasons if reason):
+        if process := answer.processes.get(term.id):
+            reasons.insert(0, (process.by, process.text))
+        remarks = [f"{wording.source(answer, by)}: {x}" for by, x in dict.fromkeys(reasons) if x]
+        if said := " | ".join(remarks):
             _paragraph(console, said, "dim", indent=4)
 
 

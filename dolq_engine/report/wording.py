@@ -164,6 +164,24 @@ def drift(answer: Answer) -> str:
     )
 
 
+def source(answer: Answer, name: str) -> str:
+    """A proposer or an evaluator, marked if its words are an LLM's."""
+    return f"{name} (LLM)" if name in answer.llm_components else name
+
+
+def mechanism(answer: Answer) -> str:
+    """Where the model and its names came from."""
+    said, credit = [], answer.mechanism
+    if credit:
+        reason = f': "{credit.reason}"' if credit.reason else ""
+        said.append(f'Proposed by {source(answer, credit.by)} as "{credit.name}"{reason}.')
+    authors = {remark.by for remark in answer.meanings.values()} | {credit.by if credit else ""}
+    if authors & set(answer.llm_components):
+        said.append("The quoted words are an LLM's, and the data do not check them.")
+    states = (state for state in answer.equations if state in answer.meanings)
+    return " ".join([*said, *(f'{x} is "{answer.meanings[x].text}".' for x in states)])
+
+
 def early_stop(answer: Answer) -> str:
     if answer.stopped == "finished":
         return ""

@@ -69,7 +69,6 @@ class TermReport(Part):
     impact: float | None
     vote: Literal["keep", "hold", "remove"] | None
     opinions: list[Opinion]
-    process: Remark | None = None
 
 
 class Alternative(Part):
@@ -149,8 +148,8 @@ class Answer(Part):
     each size. `next_experiment` is the start and the inputs at which the rivals differ most.
     `failure` says why a run that `stopped` as `failed` could not go on.
 
-    `meanings` say what constants and unmeasured states are. Any text by one of the
-    `llm_components` was written by an LLM.
+    `processes` name the terms, by id, and `meanings` the constants and unmeasured states. Any text
+    by one of the `llm_components` was written by an LLM.
     """
 
     equations: dict[str, str]
@@ -177,6 +176,7 @@ class Answer(Part):
     next_experiment: dict[str, float] | None = None
     insight: str = ""
     mechanism: Credit | None = None
+    processes: dict[str, Remark] = {}
     meanings: dict[str, Remark] = {}
     llm_components: list[str] = []
     rounds: int = 0

@@ -52,6 +52,7 @@ class _Consultation:
     def __init__(self, session: Session) -> None:
         self._session, self._turns = session, 0
         self._ideas: list[_Idea] = []
+        self._said: set[tuple[str, ...]] = set()
         self._proposers = {
             name: proposer
             for name, proposer in session.team.proposers.items()
@@ -96,14 +97,14 @@ class _Consultation:
     def _ask(self, feedback: Feedback, smooth: Smooth) -> list[_Idea]:
         """The mechanisms that are new."""
         session, known = self._session, len(self._ideas)
-        seen = {idea.trial.mechanism.statements for idea in self._ideas}
         said: dict[tuple[str, ...], tuple[Mechanism, str]] = {}
         feedback = replace(feedback, round=self._turns + 1)
         for name, proposer in session.active(self._proposers).items():
             with session.affordable():
                 context = replace(session.context, feedback=feedback, check=session.clock.check)
                 said |= {x.statements: (x, name) for x in proposer.mechanisms(feedback, context)}
-        new = [pair for statements, pair in said.items() if statements not in seen]
+        new = [pair for statements, pair in said.items() if statements not in self._said]
+        self._said.update(said)
         self._ideas += [self._read(x, origin, len(new), smooth) for x, origin in new]
         self._turns += 1
         return self._ideas[known:]
@@ -111,6 +112,7 @@ class _Consultation:
     def _read(self, mechanism: Mechanism, origin: str, rivals: int, smooth: Smooth) -> _Idea:
         session, turn = self._session, self._turns
         try:
+            mechanism = mechanism.measuring(smooth.record.data.state_names)
             model = mechanisms.read(mechanism, smooth.record.data)
             Record.of(smooth.record.data, smooth.record.timing, model.origin)
         except InputError as error:

@@ -11,6 +11,7 @@ from scipy.integrate import solve_ivp
 
 from dolq_engine import examples
 from dolq_engine.api import Context, Dataset, Experiment, Variable
+from dolq_engine.cli.main import invoke
 from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.run.settings import configure
@@ -176,3 +177,18 @@ def test_a_recorded_run_replays_without_a_server(server, tmp_path):
 def command(*arguments, cwd=None):
     start = [sys.executable, "-c", "from dolq_engine.cli.main import main; main()"]
     return subprocess.run([*start, *arguments], capture_output=True, text=True, cwd=cwd)
+
+
+def test_a_benchmark_is_recorded_and_replayed_without_a_server(server, tmp_path, capsys):
+    def outcome(*options):
+        trial = ["bench", "--suite", "odebench", "--system", "exponential-growth", "--json"]
+        assert invoke([*trial, "--proposer", "llm", *options, str(tmp_path)]) == 0
+        return json.loads(capsys.readouterr().out)["outcomes"][0]
+
+    server.script = [json.dumps({"mechanisms": [{"statements": ["x0' = r*x0"]}]})]
+    first = outcome("--backend", "ollama", "--record")
+    server.stop()
+    again = outcome("--replay")
+    assert first["judgement"]["terms"] == [True]
+    assert [first[key] for key in ("equations", "tokens")] == [again["equations"], again["tokens"]]
+    assert first["requests"] == len(server.bodies) > 0
