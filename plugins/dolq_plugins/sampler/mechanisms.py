@@ -26,12 +26,13 @@ MOST_SHOWN = 8  # trials, so that the prompt cannot grow
 CLOSE = 4.0  # nats; a smaller difference decides nothing
 
 _VALUE = re.compile(r"([^\W\d]\w*(?:\(0\))?) *= *([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
-_TEXTS = {"type": "array", "items": {"type": "string"}}
 
 
 def request(data: Dataset, feedback: Feedback, most: int) -> Request:
-    text = {"type": "string"}
-    one = object_of({"name": text, "reason": text, "statements": _TEXTS, "values": _TEXTS})
+    # The limits end the rambling of a small model.
+    name, reason = ({"type": "string", "maxLength": x} for x in (LONGEST_NAME, LONGEST_REASON))
+    texts = {"type": "array", "items": {"type": "string", "maxLength": LONGEST_STATEMENT}}
+    one = object_of({"name": name, "reason": reason, "statements": texts, "values": texts})
     prompt = render(
         TEMPLATES / "mechanisms.jinja",
         data=data,
