@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from dolq_engine.cli.main import invoke
+from dolq_engine.report.charts import Chart
 
 
 @dataclass
@@ -18,6 +20,20 @@ class Outcome:
     def json(self):
         assert self.code == 0, self.err
         return json.loads(self.out)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def charts_drawn_once():
+    """Many runs end in the same charts, which are most of what a small run costs."""
+    drawn, draw = {}, Chart.svg
+
+    def svg(chart):
+        key = pickle.dumps(chart)
+        return drawn.get(key) or drawn.setdefault(key, draw(chart))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Chart, "svg", svg)
+        yield
 
 
 @pytest.fixture

@@ -6,10 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dolq_engine.cli.results import Force, require_new
-from dolq_engine.errors import InputError, unknown
-
-FORMATS = (".svg", ".png", ".pdf")
+from dolq_engine.cli.files import require_plot
+from dolq_engine.cli.options import Force
+from dolq_engine.errors import InputError
 
 
 def compare(
@@ -35,9 +34,7 @@ def compare(
     if len(distinct) < 2:
         raise InputError("There is only one run to compare. Name two folders or more.")
     plot = plot or new_folder("compare").with_suffix(".svg")
-    if plot.suffix.lower() not in FORMATS:
-        raise unknown("ending of a plot", plot.suffix, FORMATS)
-    require_new(force, plot)
+    require_plot(plot, force)
     standings = ranked({str(folder): Stored.load(folder) for folder in distinct})
     if json:
         runs = [comparison.record(standing) for standing in standings]

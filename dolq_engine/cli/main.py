@@ -33,6 +33,7 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting the others takes time
+    gc.set_threshold(50_000)  # imports make many objects and little garbage: a tenth of a small run
     code = 1
     with suppress(KeyboardInterrupt):  # one that comes just before or after the command
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # keep the best so far

@@ -85,6 +85,8 @@ RUNNING = {
     "jobs": _one("N", "Problems at once. Default: one a core.", int),
     "scheduler": _one("ADDRESS", "Solve the problems on a Dask cluster."),
 }
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw it, as PNG, PDF or SVG.")]
+Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 OUT = {"out": _one("DIR", "The run folder. Default: a new one in ./dolq-runs/.")}
 
 

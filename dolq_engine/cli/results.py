@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from dolq_engine.cli.options import Json, RunFolder
-from dolq_engine.errors import InputError
+from dolq_engine.cli.files import draw, require_new, require_plot
+from dolq_engine.cli.options import Force, Json, Plot, RunFolder
 
 MOST_POINTS = 10_000_000
 
@@ -15,19 +15,20 @@ Experiment = Annotated[
     str | None, Option(metavar="NAME", help="Whose start and inputs. Default: the first.")
 ]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write here in place of stdout.")]
-Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 
 
 def _values(help: str) -> Any:
     return Option(metavar="NAME=VALUE", help=f"{help} Repeatable.")
 
 
-def show(folder: RunFolder, json: Json = False) -> None:
+def show(folder: RunFolder, json: Json = False, plot: Plot = None, force: Force = False) -> None:
     """Show a run's result, or its best equations so far."""
     from dolq_engine.cli import stored
     from dolq_engine.results.folder import Folder
 
+    require_plot(plot, force)
     stored.show(Folder(folder), json)
+    draw(folder, plot)
 
 
 def simulate(
@@ -45,16 +46,16 @@ def simulate(
     ] = None,
     experiment: Experiment = None,
     out: Out = None,
-    plot: Annotated[Path | None, Option(metavar="FILE.svg", help="Also draw it.")] = None,
+    plot: Plot = None,
     force: Force = False,
 ) -> None:
     """Simulate the equations from a new start or input, as CSV."""
     from dolq_engine.cli.output import say
     from dolq_engine.cli.scenario import numbers, schedule
-    from dolq_engine.results.files import writing
     from dolq_engine.run.result import Result
 
-    require_new(force, out, plot)
+    require_new(force, out)
+    require_plot(plot, force)
     result = Result.load(folder)
     held = numbers(input or (), "--input")
     times, varying = schedule(result, experiment, inputs, until, points)
@@ -64,8 +65,7 @@ def simulate(
     for warning in caught:
         say(f"Warning: {warning.message}", "yellow")
     if plot:
-        with writing(plot):
-            result.plot(frame).save(plot)
+        result.plot(frame).save(plot)
     _deliver(frame.to_csv(index=False, lineterminator="\n"), out)
 
 
@@ -82,12 +82,6 @@ def export(
 
     require_new(force, out)
     _deliver(exports.export(Result.load(folder), to, experiment), out)
-
-
-def require_new(force: bool, *paths: Path | None) -> None:
-    for path in paths:
-        if path and path.exists() and not force:
-            raise InputError(f"{path} exists. Name another file, or add --force to replace it.")
 
 
 def _deliver(text: str, out: Path | None) -> None:

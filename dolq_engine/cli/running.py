@@ -15,7 +15,9 @@ from dolq_engine.cli.options import (
     PLUGINS,
     RUNNING,
     SEARCH,
+    Force,
     Json,
+    Plot,
     RunFolder,
     as_settings,
     takes,
@@ -47,6 +49,8 @@ def run(
     data: Files = None,
     equations: EquationFiles = None,
     json: Json = False,
+    plot: Plot = None,
+    force: Force = False,
     **flags: Any,
 ) -> None:
     """Find the equations behind the data.
@@ -59,7 +63,7 @@ def run(
 
     lines = [line for file in equations or () for line in read_equations(file)]
     given = as_settings(flags | {"data": data, "extend": lines, "json": json or None})
-    session.start(given, _command(context), fitting=False)
+    session.start(given, _command(context), fitting=False, plot=plot, force=force)
 
 
 @takes(DATA, FITTING, {"time_limit": BUDGETS["time_limit"]}, PLUGINS, RUNNING, OUT)
@@ -69,6 +73,8 @@ def fit(
     equation: Equations = None,
     equations: EquationFiles = None,
     json: Json = False,
+    plot: Plot = None,
+    force: Force = False,
     **flags: Any,
 ) -> None:
     """Fit the constants of your own equations.
@@ -80,7 +86,7 @@ def fit(
 
     lines = [*(equation or ()), *(s for file in equations or () for s in read_equations(file))]
     given = as_settings(flags | {"data": data, "equations": lines, "json": json or None})
-    session.start(given, _command(context), fitting=True)
+    session.start(given, _command(context), fitting=True, plot=plot, force=force)
 
 
 @takes(LLM, BUDGETS, PLUGINS, RUNNING)
@@ -104,12 +110,12 @@ def replay(folder: RunFolder, json: Json = False, **flags: Any) -> None:
 
 
 def _command(context: Context) -> str:
-    """The command as typed, less the `--out` that a repeat could not use."""
+    """The command as typed, less the `--out` and `--plot` that a repeat could not use."""
     words = iter(context.obj)
     kept = ["dolq-engine"]
     for word in words:
-        if word == "--out":
+        if word in ("--out", "--plot"):
             next(words, None)
-        elif not word.startswith("--out="):
+        elif not word.startswith(("--out=", "--plot=")):
             kept.append(word)
     return shlex.join(kept)

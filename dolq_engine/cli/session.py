@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dolq_engine.cli.files import draw, require_plot
 from dolq_engine.cli.output import say, stdout
 from dolq_engine.cli.progress import Progress
 from dolq_engine.errors import DolqError, InputError
@@ -26,7 +27,10 @@ from dolq_engine.run.settings import configure, merge, normalised
 RUNS = Path("dolq-runs")
 
 
-def start(given: dict[str, Any], command: str, fitting: bool) -> None:
+def start(
+    given: dict[str, Any], command: str, fitting: bool, plot: Path | None, force: bool
+) -> None:
+    require_plot(plot, force)
     values = _with_config(given, fitting)
     as_json = bool(values.pop("json", False))
     progress = Progress()
@@ -44,11 +48,14 @@ def start(given: dict[str, Any], command: str, fitting: bool) -> None:
     datasets = read_data(settings)
     jobs = plan(datasets, settings, command=command)
     progress.introduce(datasets[0])
+    if len(jobs) > 1 and plot:
+        raise InputError("--plot draws one problem. Afterwards, give it to show with a folder.")
     if len(jobs) > 1:
         say(f"That is the first of {len(jobs)} problems.")
     with _working(progress, out):
         outcome = launch(jobs, settings, registry, progress)
     _finish(outcome, out, as_json)
+    draw(out, plot)
 
 
 def resume(path: Path, given: dict[str, Any], as_json: bool) -> None:

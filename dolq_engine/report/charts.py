@@ -1,32 +1,39 @@
-"""Charts in SVG, which takes a fraction of the time that importing Matplotlib would."""
+"""A chart is a list of marks, which Matplotlib draws for the page and for `Result.plot` alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from dolq_engine.arrays import Array
-from dolq_engine.errors import InputError
-from dolq_engine.report.axes import Axis
-from dolq_engine.report.templating import fill
-from dolq_engine.results.files import write_atomically
+from dolq_engine.llm.text import plain
+from dolq_engine.report.figures import COLOURS, Figure, inline
+from dolq_engine.report.numerals import numeral
 
-# Okabe and Ito's colours, which colour-blind readers tell apart, without their faint yellow.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 LETTER_WIDTH = 7
+# More dots than this are drawn as a picture, which weighs far less than their outlines.
+MOST_OUTLINES = 400
+PANEL_INCHES, SMALL_PANEL_INCHES = (4.4, 3.2), (2.3, 1.8)
+
+_MARKERS = {"dots": "o", "crosses": "x", "below": "v", "above": "^", "doses": 7}
 
 
 @dataclass(frozen=True, eq=False)
 class Mark:
     """A band's `y` has two columns. A mark that is `loose` may leave the chart.
 
-    Crosses that would leave it are drawn at its edge.
+    Crosses that would leave it are drawn at its edge, and doses always at the top. `below` and
+    `above` are limits beyond which a measurement lay.
     """
 
-    kind: Literal["line", "dots", "crosses", "band"]
+    kind: Literal["line", "dots", "crosses", "below", "above", "doses", "band"]
     x: Array
     y: Array
     colour: str = COLOURS[0]
@@ -35,92 +42,121 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """`title` names what the vertical axis shows; `note` stands opposite it."""
+    """`title` names what the vertical axis shows, and `note` stands above the chart.
+
+    `logarithmic` lists the axes that are so. A `small` chart has its title on top.
+    """
 
     title: str
     x_label: str
     marks: Sequence[Mark]
     note: str = ""
     width: int = 440
-    height: int = 250
-    logarithmic: bool = False
+    height: int = 260
+    logarithmic: Literal["", "y", "xy"] = ""
+    small: bool = False
 
     def unlabelled(self) -> "Chart":
         """For where the label below would be repeated."""
         return replace(self, x_label="", height=self.height - 18)
 
     def svg(self) -> Markup:
-        across = _axis(self.marks, [mark.x for mark in self.marks])
-        up = _axis(self.marks, [mark.y for mark in self.marks], self.logarithmic)
-        top, bottom = 26, self.height - (40 if self.x_label else 22)
-        y_ticks = up.ticks(max(3, (bottom - top) // 30), bottom, top)
-        left = 10 + LETTER_WIDTH * max(self.width // 70, *(len(text) for _, text in y_ticks))
-        right = self.width - 12
-        longest = max(4, *(len(text) for _, text in across.ticks(8, left, right)))
-        x_ticks = across.ticks(max(2, (right - left) // (LETTER_WIDTH * longest + 22)), left, right)
-        width, height = right - left, bottom - top
-        paths = [
-            (mark, _path(mark, across.place(mark.x, 0, width), up.place(mark.y, height, 0), height))
-            for mark in self.marks
-        ]
-        dots = sum(np.isfinite(mark.y).sum() for mark in self.marks if mark.kind == "dots")
-        frame = {"left": left, "right": right, "top": top, "bottom": bottom}
-        return Markup(
-            fill(
-                "chart.svg",
-                chart=self,
-                paths=paths,
-                x_ticks=x_ticks,
-                y_ticks=y_ticks,
-                letters=(self.width - 10) // LETTER_WIDTH,
-                dot=round(float(np.clip(2.2 * np.sqrt(width / max(dots, 1)), 3.6, 6)), 1),
-                opacity=0.7 if dots < width / 2 else 0.35,
-                **frame,
-            )
-        )
+        margins = 52 if self.small else 72, 44 if self.x_label else 26, 14, 22
+        return inline(self.draw, self.title, (self.width, self.height), margins)
+
+    def draw(self, axes: Axes) -> None:
+        axes.spines[["top", "right"]].set_visible(False)
+        if "x" in self.logarithmic:
+            axes.set_xscale("log")
+        if "y" in self.logarithmic:
+            axes.set_yscale("log")
+        axes.set(xlim=self._limits("x"), ylim=self._limits("y"))
+        for axis, name in ((axes.xaxis, "x"), (axes.yaxis, "y")):
+            self._tick(axis, whole=all(getattr(m, name).dtype.kind == "i" for m in self.marks))
+        for mark in self.marks:
+            self._draw(mark, axes)
+        letters = (self.width - 70) // LETTER_WIDTH
+        axes.set_xlabel(plain(self.x_label, letters), parse_math=False)
+        note = self.note
+        if self.small:
+            note = f"{plain(self.title, max(letters + 3 - len(note), 8))}  {note}"
+            axes.tick_params(labelsize="small")
+        else:
+            axes.set_ylabel(plain(self.title, self.height // LETTER_WIDTH), parse_math=False)
+        size = "small" if self.small else "medium"
+        axes.set_title(note, {"fontsize": size}, "right", y=1, parse_math=False)
+
+    def _draw(self, mark: Mark, axes: Axes) -> None:
+        x, y, alike = mark.x, mark.y, [m for m in self.marks if m.kind == mark.kind]
+        if mark.kind == "band":
+            shade = 0.16 / len(alike) ** 0.6
+            axes.fill_between(x, y[:, 0], y[:, 1], color=mark.colour, alpha=shade, linewidth=0)
+            return
+        if mark.kind == "line":
+            axes.plot(x, y, color=mark.colour, linewidth=1.6 if len(alike) < 12 else 0.6)
+            return
+        low, high = axes.get_ylim()
+        if mark.kind in ("crosses", "doses"):
+            y = np.nan_to_num(y, nan=low if mark.kind == "crosses" else high).clip(low, high)
+        [line] = axes.plot(x, y, color=mark.colour, marker=_MARKERS[mark.kind], linestyle="")
+        count = sum(int(np.isfinite(m.y).sum()) for m in alike)
+        line.set(clip_on=False, markerfacecolor="none", rasterized=count > MOST_OUTLINES)
+        if mark.kind == "dots":
+            size = float(np.clip(2 * math.sqrt(self.width / max(count, 1)), 3, 5))
+            line.set(markersize=size, markerfacecolor=mark.colour, markeredgewidth=0)
+            line.set(alpha=0.75 if count < self.width / 2 else 0.4, clip_on=True)
+        elif mark.kind == "doses":
+            line.set(markerfacecolor=mark.colour)
+
+    def _limits(self, name: str) -> tuple[float, float]:
+        """A loose mark widens the range by at most half, so that a blow-up hides no data."""
+        log = name in self.logarithmic
+
+        def placed(marks: Sequence[Mark]) -> Array:
+            values = np.concatenate([np.empty(0), *(getattr(m, name).ravel() for m in marks)])
+            values = np.log(values[values > 0]) if log else values
+            return np.asarray(values[np.isfinite(values)])
+
+        every, firm = placed(self.marks), placed([m for m in self.marks if not m.loose])
+        if firm.size and (slack := np.ptp(firm) / (8 if log else 2)):
+            every = every.clip(firm.min() - slack, firm.max() + slack)
+        low, high = (every.min(), every.max()) if every.size else (0.0, 0.0)
+        margin = (high - low) / 25 if high - low > 1e-11 * abs(high) else abs(high) / 10 or 1.0
+        low, high = (np.exp if log else np.asarray)([low - margin, high + margin])
+        return float(low), float(high)
+
+    def _tick(self, axis: Axis, whole: bool) -> None:
+        most = 3 if self.small or self.height < 200 else 5
+        low, high = axis.get_view_interval()
+        axis.set_minor_locator(NullLocator())
+        if axis.get_scale() == "log" and high > 8 * low:
+            multiples = (1, 2, 5) if high < 40 * low else (1,)
+            axis.set_major_locator(LogLocator(subs=multiples, numticks=most + 2))
+            axis.set_major_formatter(lambda x, _: numeral(x).replace("-", "−"))
+        else:
+            axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+            formatter = ScalarFormatter(useOffset=high - low < 1e-4 * abs(high))
+            formatter.set_powerlimits((-3, 5))
+            axis.set_major_formatter(formatter)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Figure:
-    """Charts side by side. It shows itself in a notebook."""
-
-    charts: Sequence[Chart]
-    legend: Sequence[tuple[str, str]] = ()
-
-    def save(self, path: str | Path) -> None:
-        """Write it as an SVG file."""
-        if Path(path).suffix.lower() != ".svg":
-            raise InputError(f"Cannot save a plot as {path}: its name must end in .svg.")
-        write_atomically(Path(path), self._repr_svg_())
-
-    def _repr_svg_(self) -> str:
-        return fill("figure.svg", figure=self, columns=min(2, len(self.charts)))
-
-
-def _axis(marks: Sequence[Mark], values: Sequence[Array], logarithmic: bool = False) -> Axis:
-    """A loose mark widens the range by at most half, so that a blow-up does not hide the data."""
-    if logarithmic:
-        values = [np.where(v > 0, v, np.nan) for v in values]
-    firm = [v[np.isfinite(v)] for mark, v in zip(marks, values, strict=True) if not mark.loose]
-    known = np.concatenate([*firm, np.empty(0)])
-    if known.size and np.ptp(known):
-        low, high = known.min(), known.max()
-        slack, factor = (high - low) / 2, np.sqrt(high / low) if logarithmic else 0
-        ends = (low / factor, high * factor) if logarithmic else (low - slack, high + slack)
-        values = [v.clip(*ends) if mark.loose else v for mark, v in zip(marks, values, strict=True)]
-    return Axis.around(values, logarithmic)
-
-
-def _path(mark: Mark, x: Array, y: Array, height: int) -> str:
-    if mark.kind == "crosses":  # a logarithmic axis has no place for zero
-        y = np.nan_to_num(y, nan=height).clip(4, height - 4)
-    known = np.isfinite(np.column_stack([x, y])).all(axis=1)
-    x, y = x[known], y[known]
-    if mark.kind == "band":
-        x, y = np.r_[x, x[::-1]], np.r_[y[:, 0], y[::-1, 1]]
-    points = [f"{a:.1f} {b:.1f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]
-    if mark.kind == "dots":
-        return "".join(f"M{point}h0" for point in points)
-    if mark.kind == "crosses":
-        return "".join(f"M{point}m-3.5 -3.5l7 7m-7 0l7 -7" for point in points)
-    return "M" + " ".join(points) if points else ""
+def figure(
+    charts: Sequence[Chart], legend: Sequence[tuple[str, str]] = (), x_label: str = "", y: str = ""
+) -> Figure:
+    """The charts as panels, in the user's own Matplotlib style. Small ones share their labels."""
+    small = charts[0].small
+    across = min(len(charts), math.ceil(math.sqrt(len(charts))) if small else 2)
+    down = math.ceil(len(charts) / across)
+    width, height = SMALL_PANEL_INCHES if small else PANEL_INCHES
+    whole = Figure((across * width, down * height), layout="constrained")
+    for number, chart in enumerate(charts, 1):
+        chart.draw(whole.add_subplot(down, across, number))
+    if small:
+        whole.supxlabel(plain(x_label), parse_math=False)
+        whole.supylabel(plain(y), parse_math=False)
+    if legend:
+        lines = [Line2D([], [], color=colour, label=plain(name, 28)) for name, colour in legend]
+        key = whole.legend(handles=lines, loc="outside lower center", ncols=4, frameon=False)
+        for text in key.get_texts():
+            text.set_parse_math(False)
+    return whole

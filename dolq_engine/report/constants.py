@@ -1,13 +1,22 @@
 """The one table of constants, which the terminal, the page and the exports all show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dolq_engine.model.statements import statements
 from dolq_engine.report.numerals import interval, numeral
+from dolq_engine.report.units import constant_units
 from dolq_engine.results.answer import Answer, Value
+from dolq_engine.results.stored import Stored, variables
 
 Kind = Literal["constant", "derived", "combination"]
+HEADINGS = {
+    "value": "Value",
+    "interval": "95% interval",
+    "unit": "Unit",
+    "spread": "Spread",
+    "note": "",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,7 @@ class Row:
     fixed: bool = False
     varies: bool = False
     meaning: str = ""
+    unit: str = ""
 
     @property
     def status(self) -> str:
@@ -35,12 +45,29 @@ class Row:
         return interval(*self.estimate.interval) if self.estimate.interval else self.status
 
     @property
+    def spread(self) -> str:
+        spread = self.estimate.model_dump().get("spread")
+        return "" if spread is None else numeral(spread, 2)
+
+    @property
     def note(self) -> str:
         kind = "" if self.kind == "constant" else self.kind
         meaning = f'"{self.meaning}"' if self.meaning else ""
         return ", ".join(
             filter(None, (meaning, "mean of the experiments" if self.varies else kind))
         )
+
+
+def table(result: Stored) -> list[Row]:
+    """The `rows` with their units."""
+    known = {variable.name: variable.unit for variable in variables(result.data)}
+    units = constant_units(result.scenario().model, known)
+    return [replace(row, unit=units.get(row.name, "")) for row in rows(result.answer)]
+
+
+def columns(rows: list[Row]) -> dict[str, str]:
+    """The fields that say something, with their headings."""
+    return {key: text for key, text in HEADINGS.items() if any(getattr(row, key) for row in rows)}
 
 
 def rows(answer: Answer) -> list[Row]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup
 
 from dolq_engine.report import constants, wording
+from dolq_engine.report.network import Network
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
 from dolq_engine.report.plots import Plots
@@ -14,8 +15,8 @@ from dolq_engine.report.traces import traces
 from dolq_engine.results.answer import TermReport
 from dolq_engine.results.stored import Stored
 
-# Each small chart weighs a few kilobytes.
-MOST_MINIATURES = 300
+# Each small chart takes a few hundredths of a second.
+MOST_MINIATURES = 120
 MINIATURE_ROWS = 160
 
 _HELPERS = {"wording": wording, "goodness": goodness, "numeral": numeral}
@@ -52,14 +53,17 @@ class Typeset:
 def render(result: Stored) -> str:
     notation = Notation(result.data, result.answer)
     plots = Plots(result, notation, traces(result))
+    rows = constants.table(result)
     return fill(
         "report.html",
         answer=result.answer,
         data=result.data,
         run=result.run,
         given=result.is_given,
-        named=wording.mechanism(result.answer),
-        constants=constants.rows(result.answer),
+        mechanism=result.has_mechanism,
+        network=Network.of(plots.traces[0].scenario.model, frozenset(plots.measured)),
+        constants=rows,
+        columns=constants.columns(rows),
         notation=notation,
         typeset=Typeset(notation),
         plots=plots,

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, cycle
+from typing import Literal
 
 import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.report import wording
-from dolq_engine.report.charts import COLOURS, Chart, Figure, Mark
+from dolq_engine.report.charts import Chart, Mark, figure
+from dolq_engine.report.figures import COLOURS, INK, SOFT, WARNING, Figure
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness
 from dolq_engine.report.traces import MOST_ROWS, Trace, spread
@@ -17,7 +19,11 @@ from dolq_engine.results.stored import Stored
 # A band of this many standard deviations holds 95% of the measurements.
 DEVIATIONS = 1.96
 MOST_PORTRAITS = 3
-INK, WARNING = "#1c2430", "#c01818"
+MOST_PANELS = 100
+# Above this R², observed against predicted shows nothing but the diagonal.
+ON_THE_LINE = 0.999
+# An axis is logarithmic if a tenth of the measurements are this many times below the largest.
+DECADES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,39 +53,59 @@ class Plots:
         return [name for name in self.traces[0].simulated if name not in ("t", *self.measured)]
 
     def figure(self) -> Figure:
-        names = (*self.measured, *self.unmeasured)
-        return Figure([self.course(name) for name in names], self.legend)
+        """A panel for each variable, or if `crowded` for each column of each experiment."""
+        if not self.crowded:
+            charts = [self.course(name) for name in (*self.measured, *self.unmeasured)]
+            return figure([*charts, *self.agreements()], self.legend)
+        names = self.measured[: MOST_PANELS // len(COLOURS)]
+        shown = [self.traces[k] for k in spread(len(self.traces), MOST_PANELS // len(names))]
+        panels = [
+            self._alone(trace, name, f"{trace.fit.name}, {name}" if names[1:] else trace.fit.name)
+            for name in names
+            for trace in shown
+        ]
+        return figure(panels, (), self._label("t"), "" if names[1:] else self._label(names[0]))
 
     def simulation(self, columns: Mapping[str, Array]) -> Figure:
         """A table from `Result.simulate`."""
         rows = spread(len(columns["t"]), 5 * MOST_ROWS)
         marks = {name: Mark("line", columns["t"][rows], y[rows]) for name, y in columns.items()}
         del marks["t"]
-        return Figure([Chart(self._label(x), self._label("t"), [m]) for x, m in marks.items()])
+        return figure([Chart(self._label(x), self._label("t"), [m]) for x, m in marks.items()])
 
-    def course(self, name: str) -> Chart:
-        """A state, an observable or an input over time."""
+    def course(self, name: str, logarithmic: bool | None = None) -> Chart:
+        """A state, an observable or an input over time, with the times of the doses."""
         bands, dots, lines = [], [], []
         for trace, line, dot in self._coloured():
+            if (doses := trace.scenario.course.dose_times).size and not self.crowded:
+                lines.append(Mark("doses", doses, doses * np.nan, dot, loose=True))
             times, values = trace.simulated["t"], trace.simulated[name]
             lines.append(Mark("line", times, values, line, loose=True))
             if name in trace.measured:
-                dots.append(Mark("dots", trace.times, trace.measured[name], dot))
+                dots += _measurements(trace.times, trace.measured[name], trace.censored[name], dot)
                 dots += _crosses(trace.left_out[name]["t"], trace.left_out[name]["value"])
                 bands += self._band(trace, name, line)
         note = "input" if name in self.result.data.input_names else "not measured"
         if dots:
             r2 = self.traces[0].fit.r2 if len(self.traces) == 1 else self.result.answer.r2
             note = f"R² {goodness(r2.get(name))}"
-        marks, logarithmic = [*bands, *dots, *lines], self._is_logarithmic(name)
-        return Chart(self._label(name), self._label("t"), marks, note, logarithmic=logarithmic)
+        logarithmic = self._spans_decades(name) if logarithmic is None else logarithmic
+        chart = Chart(self._label(name), self._label("t"), [*bands, *dots, *lines], note)
+        return replace(chart, logarithmic="y") if logarithmic else chart
+
+    def agreements(self) -> list[Chart]:
+        """Observed against predicted, for the first few columns in which they differ visibly."""
+        r2 = self.result.answer.r2
+        scattered = [name for name in self.measured if (r2.get(name) or 0) < ON_THE_LINE]
+        return [self._agreement(name) for name in scattered[:MOST_PORTRAITS]]
 
     def residuals(self, state: str) -> Chart:
-        marks = []
+        ends = np.array([trace.simulated["t"][[0, -1]] for trace in self.traces])
+        marks = [Mark("line", np.array([ends.min(), ends.max()]), np.zeros(2), SOFT, loose=True)]
         for trace in self.traces:
             marks += self._band(trace, state, COLOURS[0], about_zero=True)
         for trace, _, dot in self._coloured():
-            marks.append(Mark("dots", trace.times, trace.residuals[state], dot))
+            marks += _measurements(trace.times, trace.residuals[state], trace.censored[state], dot)
             marks += _crosses(trace.left_out[state]["t"], trace.left_out[state]["residual"])
         note = (
             "log(measured / simulated)" if self._is_logarithmic(state) else "measured − simulated"
@@ -89,16 +115,18 @@ class Plots:
     def miniatures(self, state: str) -> list[Chart]:
         """A small chart for each experiment, the worst fit first."""
         ordered = sorted(self.traces, key=lambda trace: trace.fit.r2.get(state) or 0)
-        return [replace(self, traces=[trace]).miniature(state, trace.fit.name) for trace in ordered]
+        return [self._alone(trace, state, trace.fit.name) for trace in ordered]
 
-    def miniature(self, state: str, title: str) -> Chart:
-        return replace(self.course(state), title=title, x_label="", width=220, height=140)
+    def miniature(self, state: str, title: str, logarithmic: bool | None = None) -> Chart:
+        chart = self.course(state, logarithmic)
+        return replace(chart, title=title, x_label="", width=230, height=150, small=True)
 
     def portraits(self) -> list[Chart]:
-        """Pairs of states against each other, or the rate against the state if there is one."""
+        """Pairs of measured states against each other, or a lone state's rate against it."""
         answer = self.result.answer
         pairs = [(x, rate) for rate, x in answer.derivatives.items()]
-        pairs = pairs or list(combinations(list(answer.equations)[:MOST_PORTRAITS], 2))
+        seen = [state for state in answer.equations if state in self.measured]
+        pairs = pairs or list(combinations(seen[:MOST_PORTRAITS], 2))
         charts = [self._portrait(*pair) for pair in pairs[:MOST_PORTRAITS]]
         if len(answer.equations) == 1 and not self.traces[0].scenario.model.delays:
             charts.append(self._phase_line(*answer.equations))
@@ -111,13 +139,30 @@ class Plots:
         errors = np.array([model.error for model in answer.frontier])
         own = np.array([model.score == answer.score for model in answer.frontier])
         marks = [*_joined(sizes, errors), Mark("dots", sizes[own], errors[own], COLOURS[1])]
-        return Chart("Error against size", "size", marks, height=220, logarithmic=True)
+        return Chart("Error", "size", marks, "the best of each size", height=220, logarithmic="y")
 
     def progress(self) -> Chart:
         rounds = self.result.run.rounds
         errors = np.array([np.mean(list(event.errors.values())) for event in rounds])
         marks = _joined(np.array([event.round for event in rounds]), errors)
-        return Chart("Error of the best model so far", "round", marks, height=220, logarithmic=True)
+        return Chart("Error", "round", marks, "the best model so far", height=220, logarithmic="y")
+
+    def _alone(self, trace: Trace, name: str, title: str) -> Chart:
+        return replace(self, traces=[trace]).miniature(name, title, self._spans_decades(name))
+
+    def _agreement(self, name: str) -> Chart:
+        marks = []
+        for trace, _, dot in self._coloured():
+            expected = np.where(np.isnan(trace.measured[name]), np.nan, trace.expected[name])
+            marks += _measurements(expected, trace.measured[name], trace.censored[name], dot)
+        diagonal = np.unique(np.concatenate([mark.y for mark in marks]))
+        marks = [replace(mark, loose=True) for mark in marks]  # a simulation may blow up
+        scale: Literal["", "xy"] = "xy" if self._spans_decades(name) else ""
+        marks.insert(0, Mark("line", diagonal, diagonal, SOFT))
+        label = self._label(name)
+        return Chart(
+            label, f"Predicted {label}", marks, "observed against predicted", logarithmic=scale
+        )
 
     def _portrait(self, across: str, up: str) -> Chart:
         dots, lines = [], []
@@ -156,9 +201,19 @@ class Plots:
     def _is_logarithmic(self, name: str) -> bool:
         return name in self.result.answer.noise and self.result.answer.noise[name].log
 
+    def _spans_decades(self, name: str) -> bool:
+        """Whether a linear axis would flatten much of the data, all of which a log axis holds."""
+        values = np.concatenate([t.measured.get(name, np.empty(0)) for t in self.traces])
+        values = values[np.isfinite(values)]
+        wide = (
+            values.size and values.min() > 0 and values.max() > DECADES * np.quantile(values, 0.1)
+        )
+        return bool(wide) or self._is_logarithmic(name)
+
     def _coloured(self) -> Iterator[tuple[Trace, str, str]]:
         """Each trace with the colour of its line and of its dots."""
         for trace, colour in zip(self.traces, cycle(COLOURS), strict=False):
+            colour = COLOURS[0] if self.crowded else colour  # no legend could tell them apart
             yield (trace, colour, colour) if len(self.traces) > 1 else (trace, colour, INK)
 
     def _label(self, name: str) -> str:
@@ -169,8 +224,14 @@ class Plots:
 
 
 def _phase(title: str, x_label: str, marks: list[Mark]) -> Chart:
-    """As tall as a state's chart and its residuals together."""
-    return Chart(title, x_label, marks, "phase portrait", height=380)
+    return Chart(title, x_label, marks, "phase portrait")
+
+
+def _measurements(x: Array, y: Array, censored: Array, colour: str) -> list[Mark]:
+    exact = np.isnan(censored)
+    sides = [Mark("below", x[censored < 0], y[censored < 0], colour)]
+    sides += [Mark("above", x[censored > 0], y[censored > 0], colour)]
+    return [Mark("dots", x[exact], y[exact], colour), *(mark for mark in sides if mark.x.size)]
 
 
 def _crosses(x: Array, y: Array) -> list[Mark]:

@@ -41,7 +41,12 @@ def show_data(data: Dataset, console: Console) -> None:
 
 def show_result(result: Stored, console: Console) -> None:
     answer, notation = result.answer, Notation(result.data, result.answer)
-    (_show_given if result.is_given else _show_found)(answer, notation, console)
+    if result.has_mechanism:
+        _show_statements(result, console)
+    if result.is_given:
+        _show_given(answer, notation, console)
+    else:
+        _show_found(answer, notation, console, intervals=not result.has_mechanism)
 
     if reading := [*wording.timing(answer), *map(wording.change, answer.changes)]:
         _heading(console, "How the data were used")
@@ -88,30 +93,17 @@ def show_summary(results: Sequence[Stored], console: Console) -> None:
     console.print(_text(wording.tally([result.answer for result in results]), "bold"))
 
 
-def _show_given(answer: Answer, notation: Notation, console: Console) -> None:
-    """The user's own statements, with one table of their constants."""
+def _show_statements(result: Stored, console: Console) -> None:
+    """The model in symbols, with one table of its constants."""
     _heading(console, "Model")
-    _lines(console, answer.model, "bold cyan")
-    _show_constants(answer, console)
-    _heading(console, wording.starts(answer))
-    for fit in answer.experiments[:MOST_EXPERIMENTS]:
-        name = f"{fit.name}: " if len(answer.experiments) > 1 else ""
-        own = f"; with {wording.own_constants(fit)}" if fit.constants else ""
-        _lines(console, [name + wording.state(fit.start, notation) + own])
-    _more(console, len(answer.experiments) - MOST_EXPERIMENTS, "experiment")
-    for term in answer.terms:
-        for opinion in (x for x in term.opinions if x.vote == "remove"):
-            where = f"{notation.term(term)} from {notation.name(term.state, primes=1)}"
-            _paragraph(
-                console, f"{opinion.evaluator} would remove {where}: {opinion.reason}", "red"
-            )
-
-
-def _show_constants(answer: Answer, console: Console) -> None:
-    if rows := constants.rows(answer):
+    _lines(console, result.answer.model, "bold cyan")
+    if named := wording.mechanism(result.answer):
+        _paragraph(console, named)
+    if rows := constants.table(result):
         _heading(console, "Constants")
-        cells = [(row.name, row.value, row.interval, row.note) for row in rows]
-        cells.insert(0, ("name", "value", "95% interval", ""))
+        columns = {"name": "name"} | constants.columns(rows)
+        cells = [[heading.lower() for heading in columns.values()]]
+        cells += ([getattr(row, key) for key in columns] for row in rows)
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for number, line in enumerate(cells):
             padded = (_text(c) + " " * (w - len(c)) for c, w in zip(line, widths, strict=True))
@@ -120,7 +112,25 @@ def _show_constants(answer: Answer, console: Console) -> None:
             console.print(text, soft_wrap=True)
 
 
-def _show_found(answer: Answer, notation: Notation, console: Console) -> None:
+def _show_given(answer: Answer, notation: Notation, console: Console) -> None:
+    _heading(console, wording.starts(answer))
+    [first, *others] = fits = answer.experiments
+    if all((fit.start, fit.constants) == (first.start, first.constants) for fit in others):
+        fits = [first]
+    for fit in fits[:MOST_EXPERIMENTS]:
+        name = f"{fit.name}: " if len(fits) > 1 else ""
+        own = f"; with {wording.own_constants(fit)}" if fit.constants else ""
+        _lines(console, [name + wording.state(fit.start, notation) + own])
+    _more(console, len(fits) - MOST_EXPERIMENTS, "experiment")
+    for term in answer.terms:
+        for opinion in (x for x in term.opinions if x.vote == "remove"):
+            where = f"{notation.term(term)} from {notation.name(term.state, primes=1)}"
+            _paragraph(
+                console, f"{opinion.evaluator} would remove {where}: {opinion.reason}", "red"
+            )
+
+
+def _show_found(answer: Answer, notation: Notation, console: Console, intervals: bool) -> None:
     own = [fit for fit in answer.experiments if fit.equations]
     _heading(
         console,
@@ -133,20 +143,20 @@ def _show_found(answer: Answer, notation: Notation, console: Console) -> None:
     if start := wording.fitted_start(answer, notation):
         _paragraph(console, start)
 
-    if named := wording.mechanism(answer):
-        _heading(console, "Mechanism")
-        _paragraph(console, named)
-        _lines(console, answer.model, "cyan")
-        _show_constants(answer, console)
-
     if terms := notation.ordered(answer.terms):
-        voted = "verdict, " if any(term.vote for term in terms) else ""
-        _heading(console, f"Terms, with their {voted}support and 95% intervals")
-        _show_terms(answer, terms, notation, console)
+        *parts, last = (
+            ["verdict"] * any(t.vote for t in terms) + ["support"] + ["95% intervals"] * intervals
+        )
+        _heading(console, f"Terms, with their {', '.join(parts)}{' and ' * bool(parts)}{last}")
+        _show_terms(answer, terms, notation, console, intervals)
 
 
 def _show_terms(
-    answer: Answer, terms: Sequence[TermReport], notation: Notation, console: Console
+    answer: Answer,
+    terms: Sequence[TermReport],
+    notation: Notation,
+    console: Console,
+    with_intervals: bool,
 ) -> None:
     """A line for each term, with its reasons beneath."""
     texts = [f"{notation.name(term.state, primes=1)}: {notation.term(term)}" for term in terms]
@@ -162,7 +172,7 @@ def _show_terms(
             ("  " + plain(text, wording.LONGEST_TEXT).ljust(width), "cyan"),
             (f"  {term.vote or '':6}", _COLOURS.get(term.vote or "", "")),
             f"{term.support:5.0%}  ",
-            _text(intervals),
+            _text(intervals * with_intervals),
         )
         console.print(line, soft_wrap=True)
         reasons = [(term.origin, term.reason), *((o.evaluator, o.reason) for o in term.opinions)]

@@ -20,14 +20,17 @@ SMOOTH_ROWS = 400
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """`measured` and `residuals` are at `times`. `simulated` has every variable, `t` included.
+    """`measured`, `expected`, `censored` and `residuals` are at `times`.
 
+    `simulated` has every variable, `t` included. `censored` is as in an experiment.
     For each column, `left_out` has the `t`, `value` and `residual` of what was not fitted.
     """
 
     scenario: Scenario
     times: Array
     measured: dict[str, Array]
+    expected: dict[str, Array]
+    censored: dict[str, Array]
     residuals: dict[str, Array]
     left_out: dict[str, dict[str, Array]]
     simulated: dict[str, Array]
@@ -75,21 +78,25 @@ def _trace(result: Stored, number: int, most: int) -> Trace:
         np.append(times[rows], line),
         np.append(scenario.doses_before[rows], doses),
     )
-    measured, residuals, left_out = {}, {}, {}
+    measured, expected, censored, residuals, left_out = {}, {}, {}, {}, {}
     for name, column in columns.items():
         values, noise = column[rows], result.answer.noise.get(name)
         model = found[name][: len(rows)] if name in found else values * np.nan
         with np.errstate(all="ignore"):
             errors = np.log(values / model) if noise and noise.log else values - model
+        expected[name], censored[name] = model, np.full(len(rows), np.nan)
         if (sides := scenario.experiment.censored).size:
-            errors[sides[rows, result.data.state_names.index(name)] * errors < 0] = 0
+            censored[name] = sides[rows, result.data.state_names.index(name)]
+        errors[censored[name] * errors < 0] = 0
         measured[name], residuals[name] = np.where(dots[name][rows], [values, errors], np.nan)
         own = crosses[name][rows]
         left_out[name] = {"t": times[rows][own], "value": values[own], "residual": errors[own]}
     simulated = {name: values[len(rows) :] for name, values in found.items()}
     simulated |= dict.fromkeys(columns.keys() - found.keys(), line * np.nan)
     thinned = any((dots[name] != mask).any() for name, mask in fitted.items())
-    return Trace(scenario, times[rows], measured, residuals, left_out, simulated, thinned)
+    return Trace(
+        scenario, times[rows], measured, expected, censored, residuals, left_out, simulated, thinned
+    )
 
 
 def _left_out(result: Stored, scenario: Scenario, name: str, column: Array) -> Mask:

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dolq_engine.errors import DolqError
+from dolq_engine.errors import DolqError, InputError
+
+PLOT_FORMATS = ("png", "pdf", "svg")
+
+
+def plot_format(path: Path) -> str:
+    if (ending := path.suffix[1:].lower()) not in PLOT_FORMATS:
+        raise InputError(f"Cannot save a plot as {path}: its name must end in .png, .pdf or .svg.")
+    return ending
 
 
 @contextmanager

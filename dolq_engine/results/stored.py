@@ -8,6 +8,7 @@ from typing import Self
 
 from dolq_engine.data.dataset import Dataset, Variable
 from dolq_engine.errors import DolqError, InputError
+from dolq_engine.model.statements import statements
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.results import migration
@@ -36,6 +37,17 @@ class Stored:
     def is_given(self) -> bool:
         """Whether the model's statements are the user's own, as in a `fit`."""
         return self.answer.model == list(self.run.settings.get("equations", ()))
+
+    @property
+    def has_mechanism(self) -> bool:
+        """Whether the statements say more than the equations: in processes, factors or symbols."""
+        stated = statements(self.answer.model)
+        return (
+            bool(self.run.settings.get("equations") or self.run.settings.get("extend"))
+            or bool(self.answer.mechanism or self.answer.meanings)
+            or any(statement.kind != "rate" for statement in stated)
+            or any("*(" in statement.formula.replace("*(t - ", "") for statement in stated)
+        )
 
     def scenario(self, experiment: str | None = None) -> Scenario:
         """The model, start and inputs of an experiment, by default the first."""

@@ -27,7 +27,7 @@ from dolq_engine.run.settings import configure
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from dolq_engine.report.charts import Figure
+    from dolq_engine.report.figures import Figure
 
 __all__ = ["LLMUse", "Result", "RunInfo"]
 
@@ -150,9 +150,10 @@ class Result(Stored):
     def plot(
         self, simulation: "DataFrame | None" = None, experiment: str | None = None
     ) -> "Figure":
-        """The data of all experiments, or one, against the model; or a table from `simulate`."""
-        from dolq_engine.report.plots import Plots
-        from dolq_engine.report.traces import traces
+        """A Matplotlib figure of the data against the model, or of a table from `simulate`."""
+        with LOADING:
+            from dolq_engine.report.plots import Plots
+            from dolq_engine.report.traces import traces
 
         if simulation is not None:
             columns = {name: np.array(values) for name, values in simulation.items()}

@@ -52,7 +52,7 @@ def test_a_saved_fit_is_shown_and_simulated_as_before(request, name, tmp_path):
     assert page.render(loaded) == page.render(result)
     assert repr(loaded).splitlines()[: len(result.model)] == result.model
     assert loaded._repr_latex_() == result._repr_latex_()
-    assert loaded.plot()._repr_svg_().startswith("<svg")
+    assert "<svg" in loaded.plot()._repr_svg_()
 
 
 def test_the_statements_and_constants(drug):

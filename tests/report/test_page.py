@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from dolq_engine.data.dataset import Change, Experiment
+from dolq_engine.model.reading import read_model
 from dolq_engine.report import page
-from dolq_engine.report.axes import Axis
-from dolq_engine.report.charts import Chart, Mark
+from dolq_engine.report.charts import Chart, Mark, figure
+from dolq_engine.report.network import Network
 from dolq_engine.report.plots import Plots
 from dolq_engine.report.traces import traces
 from dolq_engine.results.answer import LeftOut
@@ -30,7 +31,7 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames, fra
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     spilt: all("td").filter(cell => cell.scrollWidth > cell.clientWidth + 1).length,
     stacked: above.bottom <= below.top,
-    empty: all(".chart").filter(chart => !chart.querySelector("svg").getBBox().width).length,
+    empty: all(".chart").filter(chart => !chart.getBBox().width).length,
     narrowest: Math.min(...all(".chart").map(chart => chart.getBoundingClientRect().width)),
     requests: frame.performance.getEntriesByType("resource").length,
   };
@@ -85,24 +86,62 @@ def test_a_failed_simulation_is_said_and_drawn_as_far_as_it_got(decay):
         replace(decay, answer=decay.answer.model_copy(update={"model": ["x' = x**2"]}))
     )
     assert "the simulation failed" in text
-    assert not re.search(r'd="[^"]*(nan|inf)', text)
+    assert not re.search(r' d="[^"]*(nan|inf)', text)
+
+
+def drawn(chart):
+    [axes] = figure([chart]).axes
+    return axes
 
 
 def test_a_blow_up_does_not_flatten_the_data():
     x = np.arange(3.0)
     marks = [Mark("dots", x, x), Mark("line", x, np.array([0, 1, 1e30]), loose=True)]
-    assert max(map(float, re.findall(r'"end">([\d.e]+)<', Chart("", "", marks).svg()))) == 3
+    assert drawn(Chart("", "", marks)).get_ylim() == pytest.approx((0, 3), abs=0.2)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_ticks_are_distinct_and_stand_at_their_values(seed):
-    rng = np.random.default_rng(seed)
-    low = rng.normal() * 10.0 ** rng.integers(-9, 10)
-    axis = Axis.around([np.array([low, low + abs(low) * 10 ** rng.uniform(-13, 3)])])
-    places, labels = zip(*axis.ticks(int(rng.integers(2, 9)), 0, 400), strict=True)
-    values = np.array([float(label.replace("−", "-")) for label in labels])
-    assert len(set(labels)) == len(labels) >= 2
-    assert axis.place(values, 0, 400) == pytest.approx(places, abs=0.2)
+@pytest.mark.parametrize("seed", range(12))
+def test_ticks_are_distinct(seed):
+    rng, log = np.random.default_rng(seed), seed % 2
+    low = abs(rng.normal()) * 10.0 ** rng.integers(-9, 10)
+    y = np.array([low, low + low * 10 ** rng.uniform(-13 + 12 * log, 4)])
+    axes = drawn(Chart("", "", [Mark("dots", y, y)], logarithmic="y" * log))
+    shown = [x for x in axes.get_yticklabels() if x.get_position()[1] <= axes.get_ylim()[1]]
+    assert len({label.get_text() for label in shown}) == len(shown) >= 2
+
+
+def test_data_that_span_decades_get_a_log_axis(make_result, decay):
+    steep = make_result({"x": "-2.0*x"}, [[2.0]], np.linspace(0, 5, 26))
+    assert [axes.get_yscale() for axes in steep.plot().axes] == ["log", "log"]
+    assert [axes.get_yscale() for axes in decay.plot().axes] == ["linear", "linear"]
+
+
+def test_many_experiments_get_a_panel_each(make_result):
+    many = make_result({"x": "-0.5*x"}, np.linspace([1], [9], 9), range(4))
+    firsts = [axes.lines[0].get_ydata()[0] for axes in many.plot().axes]
+    assert firsts == list(range(1, 10))
+
+
+def test_limits_and_doses_are_marked(bolus):
+    [experiment] = bolus.data.experiments
+    censored = np.where(experiment.times[:, None] == 9, -1.0, np.nan)
+    data = replace(bolus.data, experiments=(replace(experiment, censored=censored),))
+    result = replace(bolus, data=data)
+    chart = Plots(result, result.notation, traces(result)).course("C")
+    assert [marks(chart, kind)[0].x.tolist() for kind in ("below", "doses")] == [[9], [0, 4]]
+    assert 9 not in marks(chart, "dots")[0].x
+
+
+def test_the_network_has_flows_and_influences():
+    model = read_model(["S + I -> 2 I; beta*S*I*u", "I -> ; gamma*I"], inputs=["u"])
+    network = Network.of(model, frozenset("I"))
+    names = (*network.states, *network.processes)
+    assert {(names[x.source], names[x.target], x.kind) for x in network.links} == {
+        *((a, b, "flow") for a, b in [("S", "beta"), ("I", "beta"), ("beta", "I"), ("I", "gamma")]),
+        ("u", "beta", "influence"),
+    }
+    assert set(re.findall(r">(\w+)</text>", network.svg())) == set(names)
+    assert Network.of(read_model(["x' = -k*x"]), frozenset("x")) is None
 
 
 def marks(chart, kind):
@@ -147,7 +186,10 @@ def test_what_was_left_out_is_listed_and_marked(decay):
     assert np.nanmax(marks(chart, "dots")[0].y) == 2
     text = page.render(result)
     assert f"Left x out (run 1, lines {rows})." in text
-    assert text.count(" 4.0m-3.5 -3.5l7 7") == 2  # at the upper edge, with the residuals too
+    plots = Plots(result, result.notation, traces(result))
+    for axes in map(drawn, (chart, plots.residuals("x"))):
+        [cross] = (line for line in axes.lines if line.get_marker() == "x")
+        assert cross.get_ydata()[0] == axes.get_ylim()[1] < 5  # at the upper edge
 
 
 def test_in_a_browser_at_laptop_and_phone_width(make_result, drug, tmp_path):

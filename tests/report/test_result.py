@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -142,13 +141,16 @@ def test_a_stored_run_uses_its_integrator_but_no_plugin_file(decay, tmp_path):
     assert type(scipy.integrator).__module__ == "dolq_plugins.scipy"
 
 
-def test_plots_are_svg_with_a_chart_for_each_variable(heater, tmp_path):
-    for figure in (heater.plot(), heater.plot(heater.simulate({"x": 1}))):
-        figure.save(tmp_path / "plot.svg")
-        charts = ElementTree.parse(tmp_path / "plot.svg").findall(".//*[@class='chart']")
-        assert [chart.get("aria-label") for chart in charts] == ["x", "u"]
-    with pytest.raises(InputError, match=r"end in \.svg"):
-        heater.plot().save(tmp_path / "plot.png")
+def test_a_plot_is_a_matplotlib_figure_with_a_panel_for_each_variable(heater, tmp_path):
+    assert [axes.get_ylabel() for axes in heater.plot().axes] == ["x", "u", "x"]
+    figure = heater.plot(heater.simulate({"x": 1}))
+    assert [axes.get_ylabel() for axes in figure.axes] == ["x", "u"]
+    figure.axes[0].set_ylabel("restyled")
+    for ending, sign in {"png": b"\x89PNG", "PDF": b"%PDF", "svg": b"restyled"}.items():
+        figure.save(tmp_path / f"plot.{ending}")
+        assert sign in (tmp_path / f"plot.{ending}").read_bytes()
+    with pytest.raises(InputError, match=r"end in \.png, \.pdf or \.svg"):
+        figure.save(tmp_path / "plot.bmp")
 
 
 def test_a_notebook_typesets_it(decay):

@@ -75,7 +75,7 @@ def test_open_constants_stand_beside_the_combination_that_is_known(decay, restat
     known = {"a - b": Value(value=0.5, interval=(0.4, 0.6))}
     result = restate(decay, ["x' = b*x - a*x"], {"x": 2}, {"a": 3, "b": 2.5}, combinations=known)
     shown = lines(terminal.show_result, result)
-    assert {"a 3 open", "b 2.5 open", "a - b 0.5 0.4 to 0.6 combination"} <= set(shown)
+    assert {"a 3 open 1/s", "b 2.5 open 1/s", "a - b 0.5 0.4 to 0.6 combination"} <= set(shown)
 
 
 def test_every_change_and_how_time_was_read_is_told(heater):

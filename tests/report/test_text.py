@@ -81,11 +81,15 @@ def assert_shown(text, output):
 
 @pytest.mark.parametrize("text", TEXTS)
 def test_pages_and_plots(worded, text):
-    for draw in (page.render, lambda r: page.render_summary([r]), lambda r: r.plot()._repr_svg_()):
+    for draw in (page.render, lambda r: page.render_summary([r])):
         drawn = Page(draw(worded(text)))
         assert drawn.structure == Page(draw(worded("harmless"))).structure
         assert_shown(text, drawn.text)
-    assert ElementTree.fromstring(worded(text).plot()._repr_svg_()).tag.endswith("svg")
+    figure = worded(text).plot()
+    assert ElementTree.fromstring(figure._repr_svg_()).tag.endswith("svg")
+    labels = [figure.axes[0].xaxis.label, *figure.legends[0].get_texts()]
+    assert not any(label.get_parse_math() for label in labels)
+    assert_shown(text, labels[0].get_text())
 
 
 @pytest.mark.parametrize("text", TEXTS)

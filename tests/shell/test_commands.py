@@ -120,6 +120,16 @@ def test_simulate_follows_the_exact_solution(cli):
         assert cli(f"simulate run {bad}").code == 2
 
 
+def test_a_plot_is_checked_before_the_work_and_replaces_no_file(cli):
+    assert cli(*FIT, "--plot", "fit.bmp").code == 2
+    assert not Path("run").exists()
+    assert cli(*FIT, "--plot", "fit.png").code == 0
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+    assert "--force" in cli("show run --plot fit.png").err
+    assert cli("show run --plot fit.pdf").code == 0
+    assert Path("fit.pdf").read_bytes().startswith(b"%PDF")
+
+
 def test_simulate_takes_inputs_from_a_flag_or_a_file(cli):
     t = np.linspace(0, 6, 31)
     pd.DataFrame({"t": t, "x": 2 * (1 - np.exp(-t)), "u": 2.0}).to_csv("driven.csv", index=False)

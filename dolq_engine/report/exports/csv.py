@@ -13,14 +13,20 @@ def write(result: Stored, scenario: Scenario) -> str:
     """Each experiment's own constants follow the shared ones and the means."""
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
-    table.writerow(["name", "value", "low", "high", "status", "kind", "experiment"])
-    for row in constants.rows(result.answer):
+    table.writerow(
+        ["name", "value", "low", "high", "status", "kind", "experiment", "unit", "spread"]
+    )
+    rows = constants.table(result)
+    units = {row.name: _inert(row.unit) for row in rows}
+    for row in rows:
         low, high = row.estimate.interval or ("", "")
         kind = "mean" if row.varies else row.kind
-        table.writerow([_inert(row.name), row.estimate.value, low, high, row.status, kind, ""])
+        cells = [_inert(row.name), row.estimate.value, low, high, row.status, kind, ""]
+        table.writerow([*cells, units[row.name], row.estimate.model_dump().get("spread")])
     for fit in result.answer.experiments:
         for name, value in fit.constants.items():
-            table.writerow([_inert(name), value, "", "", "fitted", "constant", _inert(fit.name)])
+            cells = [_inert(name), value, "", "", "fitted", "constant", _inert(fit.name)]
+            table.writerow([*cells, units.get(name), ""])
     return text.getvalue()
 
 
