@@ -64,7 +64,7 @@ def _are_compact_dates(column: str, cells: Any) -> bool:
 
 def _tidied(table: Table, column: str, layout: Layout) -> Any:
     """The cells that hold something, in plain characters and without a unit that all share."""
-    cells = table.frame[column].dropna().astype("string[pyarrow]")
+    cells = table.frame[column].dropna().astype("string")
     odd = cells.str.contains(r"[^ -~]")
     cells[odd] = cells[odd].str.normalize("NFKC").str.replace("−", "-")
     cells = cells.str.strip()
@@ -133,7 +133,7 @@ def _numbers(cells: Any, marks: set[str], subject: str) -> Any:
     plain = cells.where(cells.str.fullmatch(NUMBER[mark]))
     plain = plain.str.replace("[, '’]" if mark == "point" else "[. '’]", "", regex=True)
     plain = plain.str.replace(",", ".").str.replace("[dD]", "e", regex=True)
-    return plain.astype("float64[pyarrow]").astype(float)
+    return plain.astype("Float64").astype(float)
 
 
 def _finite(table: Table, column: str, values: Any, layout: Layout) -> Any:

@@ -81,7 +81,12 @@ def _from_file(path: Path, layout: Layout) -> Table:
 
 
 def _read_parquet(raw: bytes, name: str) -> Any:
-    import pyarrow.parquet
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError(
+            f'{name} is Parquet, and needs PyArrow. Add it: pip install "dolq-engine[parquet]"'
+        ) from None
 
     try:
         file = pyarrow.parquet.ParquetFile(io.BytesIO(raw))

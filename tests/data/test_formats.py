@@ -5,6 +5,7 @@ import datetime
 import gzip
 import lzma
 import random
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,6 +101,12 @@ def test_no_digit_is_lost(load):
     text = pd.DataFrame({"t": range(200), "x": values}).to_csv(index=False)
     for saved in (text, text.replace(",", ";").replace(".", ","), text + "200,n/a\n"):
         assert load(saved).columns()["x"].tolist() == values.tolist()
+
+
+def test_parquet_without_its_extra_says_what_to_install(load, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    with pytest.raises(InputError, match=r"dolq-engine\[parquet\]"):
+        load(b"PAR1")
 
 
 def test_parquet(load):
