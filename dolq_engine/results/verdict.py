@@ -10,6 +10,7 @@ from dolq_engine.inference.prediction import Scores
 from dolq_engine.results.answer import Edit, Value, Verdict
 from dolq_engine.scoring.adequacy import (
     EXCESS,
+    MEASUREMENTS_A_CONSTANT,
     PRECISE,
     errors,
     explains,
@@ -18,8 +19,6 @@ from dolq_engine.scoring.adequacy import (
     missed_time_scale,
 )
 
-# Each constant needs this many measurements before the data can be said to determine a model.
-MEASUREMENTS_A_CONSTANT = 5
 # A simulation strays if it leaves this much more of a column's variance than the fit did.
 STRAY = 0.05
 # Enough special terms can mimic anything, so a model this intricate may be standing in for another.
@@ -28,10 +27,14 @@ INTRICATE = 1.5
 
 @dataclass(frozen=True)
 class Doubts:
-    """What is known beside the fit. `test` is the model on the test data."""
+    """What is known beside the fit. `test` is the model on the test data.
+
+    If `closer`, the first rival has the better score, and the model is shown for being plainer.
+    """
 
     searched: bool = False
     rivals: int = 0
+    closer: bool = False
     intricacy: float = 0.0
     hasty: bool = False
     cut_short: bool = False
@@ -86,7 +89,27 @@ def _failure(fit: Fit, strays: bool, doubts: Doubts) -> str:
     return ""
 
 
+def _approximation(fit: Fit, doubts: Doubts) -> str:
+    """What the model leaves unexplained, if it is not the law but stands in for one."""
+    name, error = max(errors(fit).items(), key=lambda pair: pair[1])
+    pattern = "" if is_adequate(fit) else ", with a pattern in it"
+    left = f"It leaves {100 * error:.2g}% of the variance of {name} unexplained{pattern}."
+    if doubts.closer:
+        return (
+            f"The model is a plain approximation. {left} The first rival fits more closely, "
+            "but is more likely an imitation than the law."
+        )
+    if doubts.intricacy > INTRICATE:
+        return (
+            "The model is an approximation, with so many special terms that they may mimic a law "
+            f"that was not found. {left}"
+        )
+    return f"The model is an approximation. {left}" if pattern else ""
+
+
 def _doubt(fit: Fit, doubts: Doubts) -> str:
+    if doubts.searched and (said := _approximation(fit, doubts)):
+        return said
     if names := doubts.open_constants:
         fixed = "; ".join(f"{text} = {x.value:.3g}" for text, x in doubts.combinations.items())
         only = f" They determine only {fixed}." if fixed else ""
@@ -106,13 +129,11 @@ def _doubt(fit: Fit, doubts: Doubts) -> str:
     if doubts.test and _worse(doubts.test, fit):
         return "The model fits the test data clearly worse than those that it was fitted to."
     if not is_adequate(fit):
-        return "The model leaves a pattern in the residuals, so take it as an approximation."
+        return _approximation(fit, doubts)
     if missed := missed_time_scale(fit):
         return "The model does not follow {} over the first {:.3g} units of time.".format(*missed)
     if len(fit.residuals) < MEASUREMENTS_A_CONSTANT * fit.spent:
         return "The model fits, but there are too few measurements to rule others out."
-    if doubts.intricacy > INTRICATE:
-        return "The model fits, but with so many special terms that they may mimic a missing one."
     if doubts.cut_short and not doubts.searched:
         return "The model fits, but the work was stopped before other values were ruled out."
     if (doubts.hasty or doubts.cut_short) and not is_exact(fit):

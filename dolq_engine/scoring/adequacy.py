@@ -30,6 +30,8 @@ SMOOTH_ERROR = 10.0
 UNEXPLAINED = 0.1
 # Data that are noisier than this, as a share of their variance, support no model.
 MOSTLY_NOISE = 0.7
+# Each constant needs this many measurements before the data can be said to determine a model.
+MEASUREMENTS_A_CONSTANT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,12 @@ def is_exact(fit: Fit) -> bool:
 def is_adequate(fit: Fit) -> bool:
     """Whether what the fit leaves is noise, or too small to matter."""
     return is_noise_limited(fit) or (fit.converged and _is_precise(fit))
+
+
+def is_established(fit: Fit) -> bool:
+    """Whether the fit is adequate, on so many measurements that this is no accident."""
+    enough = len(fit.residuals) >= MEASUREMENTS_A_CONSTANT * fit.spent
+    return is_exact(fit) or (enough and is_adequate(fit))
 
 
 def is_noise_limited(fit: Fit) -> bool:

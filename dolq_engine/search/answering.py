@@ -33,7 +33,7 @@ from dolq_engine.scoring.adequacy import Calibration, errors, explains, share
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.crediting import credited
 from dolq_engine.search.polishing import polished
-from dolq_engine.search.rivals import MOST, distinct, next_experiment, other_optima, rivals
+from dolq_engine.search.rivals import MARGIN, MOST, distinct, next_experiment, other_optima, rivals
 from dolq_engine.search.session import GRACE, Session
 
 # With fewer shapes than this in the pool, the lack of rivals says little.
@@ -114,6 +114,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     doubts = Doubts(
         searched=searched,
         rivals=len(alternatives),
+        closer=bool(close) and archive.score(close[0]) < archive.score(best) - MARGIN,
         intricacy=best.frame.intricacy(model),
         hasty=searched and len(session.pools.get(best.frame, ())) < WIDE,
         cut_short=session.stopped in ("time", "interrupted") or findings.whole is None,
@@ -186,7 +187,7 @@ def _final(
 ) -> tuple[Entry, Fit, Calibration, Record, Array]:
     """The best entry that can be simulated, its final fit, and its simulation of the data."""
     outcomes = []
-    for entry in session.candidates(archive, archive.ranked()):
+    for entry in session.candidates(archive, archive.preferred()):
         fit, calibration = entry.fit, archive.calibration
         if session.stopped != "interrupted":
             with session.stoppable():

@@ -11,9 +11,10 @@ from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.feedback import Scored
-from dolq_engine.scoring.adequacy import Calibration, errors, is_noise_limited
+from dolq_engine.scoring.adequacy import Calibration, errors, explains, is_noise_limited
 from dolq_engine.scoring.evidence import Evidence, evidence
 from dolq_engine.search.frame import Frame, chosen, is_separate
+from dolq_engine.search.plainness import is_imitation, tempered
 
 # A new noise model is adopted if it explains the residuals this much better, in nats.
 RECALIBRATION = 4.0
@@ -120,6 +121,23 @@ class Archive:
     def best(self, frame: Frame | None = None) -> Entry | None:
         return next(iter(self.ranked(frame)), None)
 
+    def plainness(self, entry: Entry) -> float:
+        """The score of an approximation."""
+        own = tempered(entry.evidence.total, entry.fit, entry.frame, self.calibration)
+        return own + entry.structure + self.penalty(entry.model)
+
+    def by_plainness(self, frame: Frame | None = None) -> list[Entry]:
+        """If the best score is an imitation's, the entries that explain the data. Else none."""
+        ranked = self.ranked(frame)
+        if not ranked or not is_imitation(ranked[0].fit, ranked[0].frame):
+            return []
+        fitting = (entry for entry in ranked if entry.fit.converged and explains(entry.fit))
+        return sorted(fitting, key=self.plainness)
+
+    def preferred(self, frame: Frame | None = None) -> list[Entry]:
+        """The entries in the order in which they would be the answer."""
+        return list(dict.fromkeys([*self.by_plainness(frame), *self.ranked(frame)]))
+
     def offset(self, entry: Entry) -> float:
         """What puts scores on a scale that holds between runs on the same data.
 
@@ -139,7 +157,8 @@ class Archive:
         close = [e for e in ranked[:KEPT] if self.score(e) < self.score(ranked[0]) + HOPELESS]
         leaders = {entry.frame: entry for entry in reversed(ranked)}.values()
         new = Archive(self.fitter, calibration, self.penalty)
-        for entry in dict.fromkeys([*close, closest, *leaders]):
+        # The plainest goes first, since a better score would cut its fit short.
+        for entry in dict.fromkeys([*self.by_plainness()[:1], *close, closest, *leaders]):
             new.add(entry.model, entry.frame, entry.fit.path, entry.fit.values)
         if (closest := new._closest()) is not None:
             new._recount(closest.fit)

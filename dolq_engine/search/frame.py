@@ -22,6 +22,7 @@ from dolq_engine.model.terms import Term
 from dolq_engine.scoring.prior import Names, Prior
 from dolq_engine.search.conservation import conserve
 from dolq_engine.search.doses import dosed
+from dolq_engine.search.gauge import held
 
 # The prior chance of second order, and of each course of the inputs but the one that they suggest.
 SECOND_ORDER, RETIMED = 0.25, 0.05
@@ -162,8 +163,8 @@ class Frame:
         model = known.with_terms(terms)
         if sums := self.knowledge.sums(model.states):
             model = conserve(model, sums, self.open)
-        for state in self.unmeasured:
-            model = _gauged(model, state)
+        if self.unmeasured:
+            model = held(model, self.unmeasured)
         return separated(model, separate) if not self.knowledge.separate else model
 
     def intricacy(self, model: Model) -> float:
@@ -172,16 +173,6 @@ class Frame:
         equations = (chosen(model.equation(state)) for state in self.open)
         costs = (self.prior.structure(terms) + 2 * len(terms) for terms in equations)
         return max(costs, default=0) / simple
-
-
-def _gauged(model: Model, state: str) -> Model:
-    """With one coefficient held, which fixes the scale of an unmeasured state."""
-    for process in model.processes:
-        factors = [factor for factor in process.law.shape.factors if state in factor.variables]
-        if state not in process.states and factors and all(factor.is_power for factor in factors):
-            held = replace(model.constants[process.coefficient], fixed=True)
-            return replace(model, constants={**model.constants, held.name: held})
-    return model
 
 
 def chosen(terms: Iterable[Term]) -> list[Term]:

@@ -1,12 +1,10 @@
 """The user's own model, fitted and scored as a discovered one would be. No constant is merged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations, islice
 
 import numpy as np
 
-from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import InputError
 from dolq_engine.inference.guessing import MOST_ROWS, amounts
@@ -26,6 +24,7 @@ from dolq_engine.scoring.prior import Names
 from dolq_engine.search.archive import Archive
 from dolq_engine.search.frame import Frame, constrained
 from dolq_engine.search.investigation import investigate
+from dolq_engine.search.mirrors import MIRRORED, mirror_images, speeds
 from dolq_engine.search.preparing import has_two_clocks, timings
 from dolq_engine.search.search import retimed
 from dolq_engine.search.session import Session
@@ -33,9 +32,6 @@ from dolq_engine.search.sharing import Sharing
 
 # People write their constants positive, so each negative one must gain this many nats.
 NEGATIVE = 7.0
-# Optima this close, in nats, are mirror images that the data cannot tell apart.
-MIRRORED = 0.1
-MOST_SWAPS = 10
 
 
 def fit_given(lines: Sequence[str], session: Session, test: Dataset | None = None) -> Answer:
@@ -151,14 +147,11 @@ def _best_fit(model: Model, archive: Archive, frame: Frame) -> Fit | None:
         attempt(best.model.with_constants(lambda c: replace(c, log=False)), best)
     if (best := leader()) is None:
         return None
-    for held, values in _swaps(best):
-        # The other constants adapt first, or the two would only slip back.
-        if half := fitter.fit(held, smooth, weights, None, values):
-            attempt(best.model, half)
+    fits += mirror_images(best, fitter)
     best = leader() or best
     count = len(weights.value) * share(best)
     mirrored = (fit for fit in fits if _cost(fit, count) < _cost(best, count) + MIRRORED)
-    best = max(mirrored, key=lambda fit: (_speeds(fit), -fit.misfit))
+    best = max(mirrored, key=lambda fit: (speeds(fit), -fit.misfit))
     archive.optima = [fit for fit in fits if fit.converged and _negative(fit) == _negative(best)]
     positive = _positive(best.model, smooth, best)
     return best if positive == best.model else attempt(positive, best) or best
@@ -204,32 +197,3 @@ def _has_vanished(fit: Fit) -> bool:
     """Whether a positive constant has fallen so far that it no longer matters."""
     effects = np.sum(fit.jacobian[:, fit.parameters.log] ** 2, axis=0)
     return bool((effects < fit.misfit).any())
-
-
-def _swaps(fit: Fit) -> Iterator[tuple[Model, Array]]:
-    """Two first-order losses exchanged and held, which unmeasured states can often hide."""
-    model, names = fit.model, list(fit.model.constants)
-    if not fit.record.columns.keys() >= set(model.states):
-        losses = (p for p in model.processes if p.yields(model.named).get(p.law.shape.key, 0) < 0)
-        rates = [model.constants[x] for x in dict.fromkeys(p.coefficient for p in losses) if x]
-        shared = [constant for constant in rates if not (constant.fixed or constant.varies)]
-        for pair in islice(combinations(shared, 2), MOST_SWAPS):
-            values, places = fit.values.copy(), [names.index(constant.name) for constant in pair]
-            values[:, places] = values[:, places[::-1]]
-            table = {**model.constants, **{c.name: replace(c, fixed=True) for c in pair}}
-            yield replace(model, constants=table), values
-
-
-def _speeds(fit: Fit) -> list[float]:
-    """How fast each state turns over, the unmeasured first, which orders mirror images."""
-
-    def speeds() -> Iterator[float]:
-        model, points = fit.model, fit.points
-        for state in sorted(model.states, key=lambda state: state in fit.record.columns):
-            step = 1e-6 * np.abs(points[state]).max() or 1.0
-            moved = model.rates(points | {state: points[state] + step})
-            k = model.states.index(state)
-            speed = np.abs(np.mean(moved[k] - model.rates(points)[k])) / step
-            yield float(np.round(5 * np.log(np.nan_to_num(speed) + 1e-300)))
-
-    return list(speeds())

@@ -100,7 +100,7 @@ def _confirm(
 ) -> _Confirmed | None:
     """Fit the best models to all the data, less the outliers. Suspects that fit come back in."""
     ranked = explored.ranked()
-    best = next(session.candidates(explored, ranked), ranked[0])
+    best = next(session.candidates(explored, explored.preferred()), ranked[0])
     leaders = [best, *rivals(explored, best, ranked)]
     done = done or _refitted(session, leaders, trusted)
     if done is None or (top := done.archive.best()) is None:

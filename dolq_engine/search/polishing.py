@@ -8,8 +8,12 @@ from dolq_engine.inference.noise import Noise, Weights
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.model.constants import Constant
 from dolq_engine.scoring.adequacy import Calibration, is_exact, share
+from dolq_engine.scoring.evidence import evidence
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.gauge import in_transfer
+from dolq_engine.search.mirrors import MIRRORED, mirror_images, speeds
+from dolq_engine.search.plainness import is_mechanism
 
 # Two constants become one in the answer only at odds of a hundred to one.
 DECISIVE = 4.6
@@ -18,6 +22,7 @@ PASSES = 5
 
 
 def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
+    entry = _as_flows(archive, entry)
     fit, fitter, calibration = entry.fit, archive.fitter, archive.calibration
     if ties := [
         tie for tie, gain in entry.evidence.ties.items() if gain > (DECISIVE if tie.other else 1)
@@ -45,6 +50,25 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
         return calibration.log_likelihood(outcome[0]) * share(fit) - parts
 
     return max((x for x in outcomes if x is outcomes[0] or x[0].converged), key=merit)
+
+
+def _as_flows(archive: Archive, entry: Entry) -> Entry:
+    """The same fit with the unmeasured states scaled as a scientist would, and the fastest first."""
+    fit, frame, calibration = entry.fit, entry.frame, archive.calibration
+    if not frame.unmeasured:
+        return entry
+
+    def is_same(other: Fit | None) -> bool:
+        most = (fit.misfit + calibration.floor) * np.exp(2 * MIRRORED / calibration.effective)
+        return other is not None and other.converged and other.misfit < most
+
+    images = mirror_images(fit, archive.fitter)
+    fit = max([fit, *(x for x in images if is_same(x) and is_mechanism(x, frame))], key=speeds)
+    if len(fit.values) == 1:
+        model, path = in_transfer(fit, frame.unmeasured)
+        made = archive.fitter.fit(model, fit.smooth, fit.weights, path)
+        fit = made if made and is_same(made) else fit
+    return Entry(fit, frame, evidence(fit, calibration, frame.positive))
 
 
 def _settled(

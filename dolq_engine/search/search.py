@@ -22,8 +22,10 @@ from dolq_engine.search.frame import Frame
 from dolq_engine.search.investigation import investigate
 from dolq_engine.search.loop import Loop
 from dolq_engine.search.preparing import has_two_clocks, timings
+from dolq_engine.search.pruning import simplify
 from dolq_engine.search.session import Session
-from dolq_engine.search.unseen import FEW_STATES, is_plain_mechanism, is_strained, widenings
+from dolq_engine.search.sharing import Sharing
+from dolq_engine.search.unseen import FEW_STATES, is_strained, widen
 from dolq_engine.simulation.course import Timing
 
 # A state turns back if it travels this many times its range.
@@ -73,12 +75,10 @@ def explore(session: Session, data: Dataset) -> None:
         retimed(archive, second, data, alternatives)
     # With few terms on offer, what is missing is more likely a term.
     if settings.knowledge == Knowledge() and len(session.pools.get(plain.frame, ())) >= WIDE:
-        for wider in widenings(archive, plain):
-            _loop(session, archive, wider)
-            if is_plain_mechanism(archive.best(wider)):
-                retimed(archive, wider, data, alternatives)
-            else:
-                archive.forget(wider)
+        sharing = Sharing.of(settings, len(data.experiments))
+        for wider in widen(archive, plain, sharing, lambda wider: _loop(session, archive, wider)):
+            retimed(archive, wider, data, alternatives)
+    simplify(archive)
 
 
 def retimed(archive: Archive, frame: Frame, data: Dataset, others: list[Timing]) -> Frame:
@@ -112,6 +112,8 @@ def _falls_short(best: Entry) -> bool:
     states, fit = best.model.states, best.fit
     # What the user knows was said of first-order equations.
     if best.frame.knowledge != Knowledge() or len(states) > FEW_STATES:
+        return False
+    if best.model.jumps:  # a dose that acts on a rate is one that enters an unmeasured state
         return False
     curve = fit.smooth.curves(best.model)[states[0]].rows
     paths = (curve[rows] for rows in fit.record.rows)

@@ -8,15 +8,14 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.inference.objective import Fit
-from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
-from dolq_engine.model.parts import GIVEN
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.feedback import Regression
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
 from dolq_engine.search.pool import Pool
+from dolq_engine.search.pruning import reductions
 from dolq_engine.search.screening.columns import ColumnMaker
 from dolq_engine.search.screening.finalists import finalists
 from dolq_engine.search.screening.linearized import Linearized
@@ -200,12 +199,8 @@ class Selection:
             if entry in self._pruned or archive.score(entry) > archive.score(ranked[0]) + HOPELESS:
                 continue
             self._pruned.add(entry)
-            model, uncertainty = entry.model, Uncertainty(entry.fit, archive.calibration.effective)
-            made = (p for p in model.processes if p.origin != GIVEN and not p.law.constants)
-            made = (p for p in made if not model.constants[p.coefficient].fixed)
-            weakest = max(made, key=lambda p: uncertainty.relative(p.coefficient), default=None)
-            if weakest and uncertainty.relative(weakest.coefficient) > 1 / 3:
-                fewer = model.with_processes(p for p in model.processes if p is not weakest)
+            error, fewer = next(iter(reductions(archive, entry)), (0, entry.model))
+            if error > 1 / 3:
                 # From so near a start it may do better than it did from another.
                 known = next((x for x in ranked if x.model.structure == fewer.structure), None)
                 if known is None or known.fit.misfit > 1.1 * entry.fit.misfit:

@@ -1,7 +1,7 @@
-"""First models with a state that nobody measured.
+"""First models with one more state that nobody measured.
 
-Such a state mostly obeys `z' = g - k*h*z`, with `g` and `h` made of what was measured. Then `z` is
-`g` filtered, plus a start that fades, and a linear regression finds where it acts.
+Such a state mostly obeys `z' = g - k*h*z`, with `g` and `h` made of what is known. Then `z` is `g`
+filtered, plus a start or doses that fade, and a linear regression finds where it acts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,69 +13,93 @@ import numpy as np
 
 from dolq_engine.arrays import Array, Indices
 from dolq_engine.inference.record import NODES, Record
-from dolq_engine.inference.weak import WeakForm
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
+from dolq_engine.search.screening.linearized import Linearized
 
-# So many rates of fading are tried, and so many models are offered.
-RATES, SEEDS = 16, 6
+# So many rates of fading are tried.
+RATES = 16
 # A term must lower the logarithm of the squared error by this much, and more with its degree.
-# At the higher price no term is worth making up for a rate of fading that is a little off.
-WORTH, PRICES = 0.08, (1, 8)
+WORTH = 0.08
+# The work grows as the sixth power of the number of monomials, so there are at most this many.
+MOST_SHAPES = 6
+
+
+@dataclass(frozen=True)
+class Kind:
+    """So many seeds are offered whose terms have this price, with at most so many of them."""
+
+    count: int
+    price: float
+    terms: int
+    sources: int
+
+
+# A store that only empties; a state with sources; and the same at a price at which no term is
+# worth making up for a rate of fading that is a little off.
+KINDS = (Kind(4, 1, 1, 0), Kind(6, 1, 2, 2), Kind(6, 8, 2, 2))
 
 
 @dataclass(frozen=True, eq=False)
 class Seed:
-    """The terms of some equations, and the unmeasured state at the points."""
+    """The terms of some equations, the new state at the points, and what it has at each start.
+
+    If it is dosed it starts empty, and `starts` holds what one unit of the dose adds.
+    """
 
     merit: float
     terms: list[Term]
     values: Array
     starts: Array
 
+    def rows(self, record: Record, dose: str | None) -> Array:
+        """The new state at the rows."""
+        rows = np.zeros(len(record.times))
+        rows[record.firsts] = 0 if dose else self.starts
+        rows[record.left + 1] = self.values[len(NODES) - 1 :: len(NODES)]
+        return rows
 
-def seeds(weak: WeakForm, name: str, known: Sequence[Term]) -> Iterator[tuple[list[Term], Array]]:
-    """The terms and the path of each model. `known` are the best terms without the state."""
-    record = weak.record
-    names = [*record.columns, *record.data.input_names]
-    found = [both for state in record.columns for both in _driving(weak, state, name, names)]
+
+def seeds(
+    equations: Sequence[Linearized], name: str, known: Sequence[Term], dose: str | None
+) -> Iterator[Seed]:
+    """The state `name` acts on one of the `equations`. `known` are the best terms without it."""
+    inputs = equations[0].response.record.data.input_names
+    names = [*(equation.state for equation in equations), *inputs]
+    shapes = _monomials(names, known)
+    found = [kinds for x in equations for kinds in _driving(x, name, shapes, dose)]
     best = (
-        sorted(priced, key=lambda seed: seed.merit)[:SEEDS] for priced in zip(*found, strict=True)
+        sorted(alike, key=lambda seed: seed.merit)[: kind.count]
+        for kind, *alike in zip(KINDS, *found, strict=True)
     )
     for seed in chain(*best):
-        points, terms = weak.points | {name: seed.values}, list(seed.terms)
-        for state in record.columns.keys() - {term.state for term in terms}:
-            offered = {shape: Term.of(shape, state) for shape in _monomials([*names, name])}
-            offered |= {term.shape: term for term in known if term.state == state}
-            terms += _equation(weak, state, list(offered.values()), points)
-        rows = np.empty(len(record.times))
-        rows[record.firsts], rows[record.left + 1] = (
-            seed.starts,
-            seed.values[len(NODES) - 1 :: len(NODES)],
-        )
-        yield terms, np.column_stack([weak.path, rows])
+        for equation in equations:
+            if all(term.state != equation.state for term in seed.terms):
+                offered = {x: Term.of(x, equation.state) for x in _products([*names, name])}
+                offered |= {term.shape: term for term in known if term.state == equation.state}
+                seed.terms.extend(_law(equation, list(offered.values()), {name: seed.values}))
+        yield seed
 
 
-def _driving(weak: WeakForm, state: str, name: str, names: list[str]) -> Iterator[list[Seed]]:
-    """At each price, the best seed for each way to fade and to act on this state."""
-    record, points, (response, target) = weak.record, weak.points, weak.linearized([state])
-    shapes, (own,) = _monomials(names), _monomials([name])[1:2]
+def _driving(
+    equation: Linearized, name: str, shapes: list[Shape], dose: str | None
+) -> Iterator[list[Seed]]:
+    """Of each kind, the best seed for each way to fade and to act on this equation."""
+    record, points, state = equation.response.record, equation.response.points, equation.state
+    own, target = _products([name])[1], equation.rest
     plain = np.array([shape.evaluate(points, ()) + 0 * points["t"] for shape in shapes])
-    weighed, count = response.weigh([state], plain), len(shapes)
+    weighed, count = equation.effects(plain), len(shapes)
     lone = [k for k, shape in enumerate(shapes) if len(shape.variables) < 2]
     fading = [k for k in lone if plain[k].min() > -0.05 * plain[k].max()]
     acting = [k for k in lone if shapes[k].degree < 2 or state in shapes[k].variables]
     span, rows = np.ptp(record.times[record.rows[0]]), len(record.rows[0])
-    subsets = _pairs_of_subsets(count)
     costs = np.array([WORTH * (1 + shape.degree / 2) for shape in shapes] * 2 + [0])
-    alone = [
-        _best(weighed, weighed[:0], target, _subsets(count, 3), x * costs[count:])[0]
-        for x in PRICES
-    ]
+    few = _subsets(count, 3)
+    alone = {x: _best(weighed, weighed[:0], target, few, x.price * costs[count:])[0] for x in KINDS}
 
-    def seed(h: int, m: int, price: int, effects: Array) -> Seed:
-        priced = PRICES[price] * costs
+    def seed(h: int, m: int, kind: Kind, effects: Array) -> Seed:
+        priced, subsets = kind.price * costs, _pairs_of_subsets(count, kind)
         fits = [
             _best(np.vstack([weighed, x[:count]]), x[count:], target, subsets, priced)
             for x in effects
@@ -90,30 +114,34 @@ def _driving(weak: WeakForm, state: str, name: str, names: list[str]) -> Iterato
             _term(name, x, sign * c) for x, c in zip(shapes, coefficients[count:], strict=True) if c
         ]
         return Seed(
-            merit + priced[h] + priced[m] - alone[price], terms, sign * values, sign * starts
+            merit + priced[h] + priced[m] - alone[kind], terms, sign * values, sign * starts
         )
 
     for h in fading:
         rates = np.geomspace(0.3 / span, rows / 3 / span, RATES) / np.abs(plain[h]).mean()
-        filtered = _filtered(record, plain, rates[:, None] * plain[h])
+        filtered = _filtered(record, plain, rates[:, None] * plain[h], dose)
         for m in acting:
-            effects = response.weigh([state], (filtered * plain[m]).reshape(-1, plain.shape[1]))
+            effects = equation.effects((filtered * plain[m]).reshape(-1, plain.shape[1]))
             effects = effects.reshape(RATES, -1, len(target))
-            yield [seed(h, m, price, effects) for price in range(len(PRICES))]
+            yield [seed(h, m, kind, effects) for kind in KINDS]
 
 
-def _filtered(record: Record, sources: Array, decays: Array) -> Array:
-    """For each row of `decays`: `z' = source - decay*z` from zero, and each experiment's start."""
-    count, steps = (
-        len(record.rows),
-        np.diff(record.node_times, prepend=record.times[record.left, None]),
-    )
-    z = np.zeros((len(decays), len(sources) + count))
+def _filtered(record: Record, sources: Array, decays: Array, dose: str | None) -> Array:
+    """For each row of `decays`: `z' = source - decay*z` from zero, and then what fades.
+
+    That is the `dose`, or else each experiment's start.
+    """
+    steps = np.diff(record.node_times, prepend=record.times[record.left, None])
+    given = np.zeros(steps.shape)
+    if dose:
+        given[:, 0] = np.nan_to_num(record.at_rows[dose][record.left + 1])
+    z = np.zeros((len(decays), len(sources) + (1 if dose else len(record.rows))))
     found = np.empty((steps.size, *z.shape))
     for node, (step, number) in enumerate(zip(steps.ravel(), record.node_experiment, strict=True)):
         first = node == 0 or number != record.node_experiment[node - 1]
         if first:
-            z[:] = np.arange(z.shape[1]) == len(sources) + number
+            z[:] = 0 if dose else np.arange(z.shape[1]) == len(sources) + number
+        z[:, -1] += given.flat[node]
         between = slice(node - (not first), node + 1)
         half = np.exp(-step / 2 * decays[:, between].mean(1))[:, None]
         z *= half
@@ -122,14 +150,13 @@ def _filtered(record: Record, sources: Array, decays: Array) -> Array:
     return found.transpose(1, 2, 0)
 
 
-def _equation(
-    weak: WeakForm, state: str, offered: list[Term], points: dict[str, Array]
-) -> list[Term]:
-    response, target = weak.linearized([state])
+def _law(equation: Linearized, offered: list[Term], new: dict[str, Array]) -> list[Term]:
+    """The best few of the `offered` terms."""
+    points = equation.response.points | new
     columns = np.array([t.shape.evaluate(points, t.inner) + 0 * points["t"] for t in offered])
-    weighed = response.weigh([state], np.nan_to_num(columns))
+    weighed = equation.effects(np.nan_to_num(columns))
     costs = np.array([*(WORTH * (1 + min(t.shape.degree, 4) / 2) for t in offered), 0])
-    _, values, _ = _best(weighed, weighed[:0], target, _subsets(len(offered), 3), costs)
+    _, values, _ = _best(weighed, weighed[:0], equation.rest, _subsets(len(offered), 3), costs)
     return [t.with_values((c, *t.inner)) for t, c in zip(offered, values, strict=True) if c]
 
 
@@ -167,15 +194,21 @@ def _subsets(count: int, most: int) -> Indices:
 
 
 @cache
-def _pairs_of_subsets(count: int) -> Indices:
-    """At most two of the first `count` columns, with at most two of the next."""
-    few = _subsets(count, 2)
-    return np.array(
-        [(*a, *b) for a, b in product(np.where(few == count, 2 * count, few), few + count)]
-    )
+def _pairs_of_subsets(count: int, kind: Kind) -> Indices:
+    """Some of the first `count` columns as terms, with some of the next as sources."""
+    terms, sources = _subsets(count, kind.terms), _subsets(count, kind.sources)
+    pairs = product(np.where(terms == count, 2 * count, terms), sources + count)
+    return np.array([(*a, *b) for a, b in pairs], dtype=int)
 
 
-def _monomials(names: Sequence[str]) -> list[Shape]:
+def _monomials(names: Sequence[str], known: Sequence[Term]) -> list[Shape]:
+    """Up to the second degree. Of products, those that have done well come first."""
+    liked = {term.shape for term in known}
+    shapes = sorted(_products(names), key=lambda x: (x.degree, x.degree > 1 and x not in liked))
+    return shapes[: max(MOST_SHAPES, len(names) + 1)]
+
+
+def _products(names: Sequence[str]) -> list[Shape]:
     products = (x for degree in range(3) for x in combinations_with_replacement(names, degree))
     return [parse_terms("*".join(factors) or "1", "", names)[0].shape for factors in products]
 

@@ -1,6 +1,7 @@
 """The two regressions that screen an equation: on the smooth data, and around a fitted model."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -85,6 +86,19 @@ class Linearized:
         return Linearized(
             response, state, target, free, rate, own.stop - own.start, calibration.effective, floor
         )
+
+    @cached_property
+    def rest(self) -> Array:
+        """What of the target the free directions cannot reach."""
+        return self._beyond(self.target)
+
+    def effects(self, columns: Array) -> Array:
+        """What each column does as a rate, beyond the free directions."""
+        return self._beyond(self.response.weigh([self.state], columns))
+
+    def _beyond(self, vectors: Array) -> Array:
+        basis = np.linalg.qr(np.nan_to_num(self.free).T)[0]
+        return np.asarray(vectors - vectors @ basis @ basis.T)
 
     def regression(self, blends: Array, experiment: int | None, positive: bool) -> Regression:
         """Compressed to the span of the target and of the `blends`, within one `experiment`."""

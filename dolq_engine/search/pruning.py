@@ -1,0 +1,46 @@
+"""Models with a term less."""
+
+from dolq_engine.inference.uncertainty import Uncertainty
+from dolq_engine.model.model import Model
+from dolq_engine.model.parts import GIVEN
+from dolq_engine.scoring.adequacy import explains
+from dolq_engine.search.archive import HOPELESS, Archive, Entry
+
+# So many of the plainest approximations are pruned, each in so many ways at a step.
+PRUNED, WAYS = 3, 2
+
+
+def reductions(archive: Archive, entry: Entry, curved: bool = False) -> list[tuple[float, Model]]:
+    """The model without each term in turn, with that term's relative error: the weakest first.
+
+    Only if `curved` do terms with inner constants count, whose coefficients are often loose.
+    """
+    model, uncertainty = entry.model, Uncertainty(entry.fit, archive.calibration.effective)
+    made = (p for p in model.processes if p.origin != GIVEN and (curved or not p.law.constants))
+    errors = [
+        (uncertainty.relative(p.coefficient), p)
+        for p in made
+        if not model.constants[p.coefficient].fixed
+    ]
+    return [
+        (error, model.with_processes(p for p in model.processes if p is not weakest))
+        for error, weakest in sorted(errors, key=lambda pair: -pair[0])
+    ]
+
+
+def simplify(archive: Archive) -> None:
+    """Prune the approximations for as long as they explain the data, whatever the score loses."""
+    fitter, weights, tried = archive.fitter, archive.calibration.weights, set[object]()
+    for entry in archive.by_plainness()[:PRUNED]:
+        while archive.plainness(entry) < archive.plainness(archive.preferred()[0]) + HOPELESS:
+            if (key := (entry.frame, entry.model.structure)) in tried:
+                break
+            tried.add(key)
+            fit, fewer = entry.fit, []
+            for _, model in reductions(archive, entry, curved=True)[:WAYS]:
+                made = fitter.fit(
+                    model, fit.smooth, weights, fit.path, fit.values_for(model), 1e100
+                )
+                if made and made.converged and explains(made):
+                    fewer += filter(None, [archive.enter(made, entry.frame)])
+            entry = min(fewer, key=archive.plainness, default=entry)
