@@ -14,7 +14,7 @@ from dolq_engine.arrays import Array, triangle_of
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.rates import RateProblem
 from dolq_engine.scoring.adequacy import Calibration
-from dolq_engine.scoring.ties import Tie, accept_ties, possible_ties
+from dolq_engine.scoring.ties import Tie, accept_ties, made_ties, possible_ties
 
 # The standard deviations of a term's log size about its equation's level, and of that level.
 SIZE_SPREAD, LEVEL_SPREAD = 1.2, 2.0
@@ -65,6 +65,7 @@ def evidence(fit: Fit, calibration: Calibration, positive: Collection[str] = ())
     root, cost = _constants_prior(fit, values, scales, positive)
     triangle = triangle_of(np.vstack([np.nan_to_num(slopes @ root), np.eye(root.shape[1])]))
     cost += starts + float(np.log(np.abs(triangle.diagonal())).sum())
+    cost += made_ties(fit.model)
     options = possible_ties(fit.model) if len(fit.values) == 1 else {}
     if not options:
         return Evidence(misfit, cost, {})

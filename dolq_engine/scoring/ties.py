@@ -59,6 +59,11 @@ def possible_ties(model: Model) -> dict[Tie, float]:
     return {tie: chance * min(1, MOST / totals[tie.name]) for tie, chance in ties.items()}
 
 
+def made_ties(model: Model) -> float:
+    """What it costs that the search's processes move several states with one constant."""
+    return -math.log(SHARED) * sum(len(p.states) - 1 for p in model.processes if p.origin != GIVEN)
+
+
 def accept_ties(
     options: Mapping[Tie, float], names: list[str], values: Array, covariance: Array, widths: Array
 ) -> tuple[float, dict[Tie, float]]:

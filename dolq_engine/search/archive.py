@@ -91,6 +91,13 @@ class Archive:
         self._attempts[_key(model, frame)] += 1 if path is None else 2
         return entry
 
+    def vary(self, entry: Entry, model: Model) -> Entry | None:
+        """Fit a model that is much like the entry's, however far behind the best it may fall."""
+        fit, weights = entry.fit, self.calibration.weights
+        made = self.fitter.fit(model, fit.smooth, weights, fit.path, fit.values_for(model))
+        self._attempts[_key(model, entry.frame)] += 2
+        return self.enter(made, entry.frame) if made else None
+
     def enter(self, fit: Fit, frame: Frame) -> Entry | None:
         entry = Entry(fit, frame, evidence(fit, self.calibration, frame.positive))
         if not np.isfinite(entry.evidence.total):
@@ -157,8 +164,8 @@ class Archive:
         close = [e for e in ranked[:KEPT] if self.score(e) < self.score(ranked[0]) + HOPELESS]
         leaders = {entry.frame: entry for entry in reversed(ranked)}.values()
         new = Archive(self.fitter, calibration, self.penalty)
-        # The plainest goes first, since a better score would cut its fit short.
-        for entry in dict.fromkeys([*self.by_plainness()[:1], *close, closest, *leaders]):
+        # The plainest go first, since a better score would cut their fits short.
+        for entry in dict.fromkeys([*self.by_plainness()[: KEPT // 2], *close, closest, *leaders]):
             new.add(entry.model, entry.frame, entry.fit.path, entry.fit.values)
         if (closest := new._closest()) is not None:
             new._recount(closest.fit)

@@ -1,4 +1,4 @@
-"""Other values of the constants that unmeasured states can hide, as when two rates change places."""
+"""Optima that unmeasured states make equal, as when two rates change places."""
 
 from collections.abc import Iterator
 from dataclasses import replace

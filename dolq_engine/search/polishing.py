@@ -53,7 +53,7 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
 
 
 def _as_flows(archive: Archive, entry: Entry) -> Entry:
-    """The same fit with the unmeasured states scaled as a scientist would, and the fastest first."""
+    """The same fit with the unmeasured states in natural units, and the fastest first."""
     fit, frame, calibration = entry.fit, entry.frame, archive.calibration
     if not frame.unmeasured:
         return entry

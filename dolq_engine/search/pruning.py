@@ -30,17 +30,13 @@ def reductions(archive: Archive, entry: Entry, curved: bool = False) -> list[tup
 
 def simplify(archive: Archive) -> None:
     """Prune the approximations for as long as they explain the data, whatever the score loses."""
-    fitter, weights, tried = archive.fitter, archive.calibration.weights, set[object]()
+    tried = set[object]()
     for entry in archive.by_plainness()[:PRUNED]:
         while archive.plainness(entry) < archive.plainness(archive.preferred()[0]) + HOPELESS:
             if (key := (entry.frame, entry.model.structure)) in tried:
                 break
             tried.add(key)
-            fit, fewer = entry.fit, []
-            for _, model in reductions(archive, entry, curved=True)[:WAYS]:
-                made = fitter.fit(
-                    model, fit.smooth, weights, fit.path, fit.values_for(model), 1e100
-                )
-                if made and made.converged and explains(made):
-                    fewer += filter(None, [archive.enter(made, entry.frame)])
-            entry = min(fewer, key=archive.plainness, default=entry)
+            fewer = (model for _, model in reductions(archive, entry, curved=True)[:WAYS])
+            made = filter(None, (archive.vary(entry, model) for model in fewer))
+            fitting = (other for other in made if other.fit.converged and explains(other.fit))
+            entry = min(fitting, key=archive.plainness, default=entry)

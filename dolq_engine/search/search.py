@@ -21,6 +21,7 @@ from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame
 from dolq_engine.search.investigation import investigate
 from dolq_engine.search.loop import Loop
+from dolq_engine.search.networks import add_networks
 from dolq_engine.search.preparing import has_two_clocks, timings
 from dolq_engine.search.pruning import simplify
 from dolq_engine.search.session import Session
@@ -75,6 +76,7 @@ def explore(session: Session, data: Dataset) -> None:
         retimed(archive, second, data, alternatives)
     # With few terms on offer, what is missing is more likely a term.
     if settings.knowledge == Knowledge() and len(session.pools.get(plain.frame, ())) >= WIDE:
+        add_networks(archive, plain)
         sharing = Sharing.of(settings, len(data.experiments))
         for wider in widen(archive, plain, sharing, lambda wider: _loop(session, archive, wider)):
             retimed(archive, wider, data, alternatives)

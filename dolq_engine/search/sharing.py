@@ -1,10 +1,9 @@
 """Whether experiments share their constants."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dolq_engine.scoring.adequacy import is_exact
-from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.archive import Archive
 from dolq_engine.search.frame import Frame, is_separate, separated
 from dolq_engine.search.settings import SearchSettings
 
@@ -25,11 +24,8 @@ class Sharing:
     def reconsider(self, archive: Archive, frame: Frame) -> None:
         """Try the two best models the other way."""
         if self.is_open:
-            self.flip(archive, archive.ranked(frame)[:2])
+            for entry in archive.ranked(frame)[:2]:
+                other = separated(entry.model, not is_separate(entry.model))
+                if not archive.has_tried(other, frame) and not is_exact(entry.fit):
+                    archive.add(other, frame, entry.fit.path, entry.fit.values_for(other))
             archive.calibrate()
-
-    def flip(self, archive: Archive, entries: Iterable[Entry]) -> None:
-        for entry in entries if self.is_open else ():
-            other = separated(entry.model, not is_separate(entry.model))
-            if not archive.has_tried(other, entry.frame) and not is_exact(entry.fit):
-                archive.add(other, entry.frame, entry.fit.path, entry.fit.values_for(other))

@@ -28,17 +28,19 @@ MOST_SHAPES = 6
 
 @dataclass(frozen=True)
 class Kind:
-    """So many seeds are offered whose terms have this price, with at most so many of them."""
+    """So many seeds are offered whose terms have this price. A `bare` one has no source.
+
+    Nor has the state on which it acts any other term than a loss of first order.
+    """
 
     count: int
     price: float
-    terms: int
-    sources: int
+    bare: bool = False
 
 
 # A store that only empties; a state with sources; and the same at a price at which no term is
 # worth making up for a rate of fading that is a little off.
-KINDS = (Kind(4, 1, 1, 0), Kind(6, 1, 2, 2), Kind(6, 8, 2, 2))
+KINDS = (Kind(4, 2, bare=True), Kind(6, 1), Kind(6, 8))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +97,11 @@ def _driving(
     acting = [k for k in lone if shapes[k].degree < 2 or state in shapes[k].variables]
     span, rows = np.ptp(record.times[record.rows[0]]), len(record.rows[0])
     costs = np.array([WORTH * (1 + shape.degree / 2) for shape in shapes] * 2 + [0])
-    few = _subsets(count, 3)
+    few, loss = _subsets(count, 3), np.array([[shapes.index(_products([state])[1])]])
     alone = {x: _best(weighed, weighed[:0], target, few, x.price * costs[count:])[0] for x in KINDS}
 
     def seed(h: int, m: int, kind: Kind, effects: Array) -> Seed:
-        priced, subsets = kind.price * costs, _pairs_of_subsets(count, kind)
+        priced, subsets = kind.price * costs, loss if kind.bare else _pairs_of_subsets(count)
         fits = [
             _best(np.vstack([weighed, x[:count]]), x[count:], target, subsets, priced)
             for x in effects
@@ -194,11 +196,12 @@ def _subsets(count: int, most: int) -> Indices:
 
 
 @cache
-def _pairs_of_subsets(count: int, kind: Kind) -> Indices:
-    """Some of the first `count` columns as terms, with some of the next as sources."""
-    terms, sources = _subsets(count, kind.terms), _subsets(count, kind.sources)
-    pairs = product(np.where(terms == count, 2 * count, terms), sources + count)
-    return np.array([(*a, *b) for a, b in pairs], dtype=int)
+def _pairs_of_subsets(count: int) -> Indices:
+    """At most two of the first `count` columns, with at most two of the next."""
+    few = _subsets(count, 2)
+    return np.array(
+        [(*a, *b) for a, b in product(np.where(few == count, 2 * count, few), few + count)]
+    )
 
 
 def _monomials(names: Sequence[str], known: Sequence[Term]) -> list[Shape]:

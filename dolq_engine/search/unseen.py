@@ -12,7 +12,7 @@ from dolq_engine.model.parts import Formula, Jump
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.delays import delayed
-from dolq_engine.search.frame import Frame, chosen, known_part
+from dolq_engine.search.frame import Frame, chosen, known_part, separated
 from dolq_engine.search.plainness import is_mechanism
 from dolq_engine.search.screening.linearized import Linearized
 from dolq_engine.search.sharing import Sharing
@@ -22,6 +22,8 @@ from dolq_engine.search.unmeasured import seeds
 FEW_STATES = 2
 # An unmeasured state has a start in each experiment, so it is sought in no more than this many.
 MOST_EXPERIMENTS = 12
+# So many of the first models are also tried with constants of each experiment's own.
+SEPARATED = 3
 
 Search = Callable[[Frame], None]
 
@@ -153,8 +155,9 @@ def _seeded(
         if not archive.has_tried(model, wider):
             archive.add(model, wider, np.column_stack([path, seed.rows(entry.fit.record, dose)]))
     # Where experiments differ, shared constants favour whatever lets the starts make up for that.
-    if not is_adequate((archive.best() or entry).fit):
-        sharing.flip(archive, sorted(archive.ranked(wider), key=lambda x: x.structure)[:2])
+    if sharing.is_open and not is_adequate((archive.best() or entry).fit):
+        for shared in sorted(archive.ranked(wider), key=archive.plainness)[:SEPARATED]:
+            archive.vary(shared, separated(shared.model, separate=True))
     archive.calibrate()
     ours, best = archive.best(wider), archive.best() or entry
     stands_in = TIME in best.model.variables or _has_rates(best) or not is_adequate(best.fit)
