@@ -165,7 +165,7 @@ class Archive:
         leaders = {entry.frame: entry for entry in reversed(ranked)}.values()
         new = Archive(self.fitter, calibration, self.penalty)
         # The plainest go first, since a better score would cut their fits short.
-        for entry in dict.fromkeys([*self.by_plainness()[: KEPT // 2], *close, closest, *leaders]):
+        for entry in dict.fromkeys([*self.by_plainness()[:KEPT], *close, closest, *leaders]):
             new.add(entry.model, entry.frame, entry.fit.path, entry.fit.values)
         if (closest := new._closest()) is not None:
             new._recount(closest.fit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import sympy
@@ -27,39 +28,44 @@ def held(model: Model, states: Sequence[str]) -> Model:
     )
 
 
-def in_transfer(fit: Fit, states: Sequence[str]) -> tuple[Model, Array]:
-    """The model and its path, with each state in the unit of another that it flows to or from.
+def rescaled(fit: Fit, states: Sequence[str]) -> tuple[Model, Array, Array]:
+    """The model, its table of values and its path, with each of these states in a natural unit.
 
-    What the one loses the other then gains, and the two terms become one process.
+    That is the unit of another state that it flows to or from, and then the two terms become one
+    process. Otherwise it is the one in which its held coefficient is 1.
     """
-    model, path = fit.model, fit.path
-    for state in states:
+    model, path = fit.model, fit.path.copy()
+    table = model.by_name(fit.values.T.copy())
+    for k, state in enumerate(states):
         made = [p for p in model.processes if p.origin != GIVEN]
-        powers, named = [_power(p, state) for p in made], model.named
-        fixed = [p for p in made if model.constants[p.coefficient].fixed and _power(p, state)]
-        pairs = [
-            (other, own)
-            for own in made
-            for other in made
-            if own.states == (state,) and own.law == other.law and len(other.states) == 1
-            if named[own.coefficient] * named[other.coefficient] < 0
-            if other.states[0] not in states[states.index(state) :]
-        ]
-        if None in powers or not pairs or not fixed:
+        powers = {p: _power(p, state) for p in made}
+        fixed = next((p for p in made if model.constants[p.coefficient].fixed and powers[p]), None)
+        if None in powers.values() or fixed is None:
             continue
-        other, own = max(pairs, key=lambda pair: bool(_power(pair[0], state)))
-        scale, values = -named[other.coefficient] / named[own.coefficient], dict(named)
-        for process, power in zip(made, powers, strict=True):
-            values[process.coefficient] *= scale ** ((state in process.states) - (power or 0))
+        flows = [
+            (other.coefficient, own.coefficient)
+            for other, own in product(sorted(made, key=lambda p: not powers[p]), made)
+            if own.states == (state,) and own.law == other.law and len(other.states) == 1
+            if other.states[0] not in states[k:]
+            if (table[own.coefficient] * table[other.coefficient] < 0).all()
+        ]
+        if flows:
+            scale = -table[flows[0][0]] / table[flows[0][1]]
+        else:
+            scale = np.abs(table[fixed.coefficient]) ** (1 / (powers[fixed] or 1))
+        for process, power in powers.items():
+            table[process.coefficient] *= scale ** ((state in process.states) - (power or 0))
         for jump in (jump for jump in model.jumps if jump.state == state):
-            values[jump.amount.constants[0]] *= scale
-        freed = replace(model.constants[fixed[0].coefficient], fixed=False)
-        model = replace(model, constants={**model.constants, freed.name: freed})
-        model = tied(
-            model.with_values(values.values()), [Tie(own.coefficient, other.coefficient, -1)]
-        )
-        path = path * np.where(np.array(model.states) == state, scale, 1)
-    return model, path
+            table[jump.amount.constants[0]] *= scale
+        if not flows:
+            table[fixed.coefficient] = np.sign(table[fixed.coefficient])
+        path[:, model.states.index(state)] *= scale[fit.record.experiment % len(scale)]
+        if flows:
+            freed = replace(model.constants[fixed.coefficient], fixed=False, varies=len(scale) > 1)
+            model = replace(model, constants={**model.constants, freed.name: freed})
+            model = tied(model, [Tie(flows[0][1], flows[0][0], -1)])
+    values = np.column_stack([table[name] for name in model.constants])
+    return model.with_values(values.mean(0)), values, path
 
 
 def _power(process: Process, state: str) -> int | None:

@@ -24,7 +24,8 @@ DIP = 0.05
 def is_mechanism(fit: Fit, frame: Frame) -> bool:
     """Whether the model needs no clock, and explains amounts by amounts."""
     amounts = fit.record.columns.keys() <= frame.positive
-    signed = (fit.path.min(0) < -DIP * fit.path.max(0)).any()
+    unseen = fit.path[:, [state not in fit.record.columns for state in fit.model.states]]
+    signed = (unseen.min(0) < -DIP * unseen.max(0)).any()
     return TIME not in fit.model.variables and not (amounts and signed)
 
 

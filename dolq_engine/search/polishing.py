@@ -11,7 +11,7 @@ from dolq_engine.scoring.adequacy import Calibration, is_exact, share
 from dolq_engine.scoring.evidence import evidence
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
-from dolq_engine.search.gauge import in_transfer
+from dolq_engine.search.gauge import rescaled
 from dolq_engine.search.mirrors import MIRRORED, mirror_images, speeds
 from dolq_engine.search.plainness import is_mechanism
 
@@ -64,10 +64,9 @@ def _as_flows(archive: Archive, entry: Entry) -> Entry:
 
     images = mirror_images(fit, archive.fitter)
     fit = max([fit, *(x for x in images if is_same(x) and is_mechanism(x, frame))], key=speeds)
-    if len(fit.values) == 1:
-        model, path = in_transfer(fit, frame.unmeasured)
-        made = archive.fitter.fit(model, fit.smooth, fit.weights, path)
-        fit = made if made and is_same(made) else fit
+    model, values, path = rescaled(fit, frame.unmeasured)
+    made = archive.fitter.fit(model, fit.smooth, fit.weights, path, values)
+    fit = made if made and is_same(made) else fit
     return Entry(fit, frame, evidence(fit, calibration, frame.positive))
 
 

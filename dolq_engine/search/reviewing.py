@@ -36,7 +36,7 @@ def standings(session: Session, archive: Archive, best: Entry) -> Feedback:
 
 def leader(session: Session, archive: Archive) -> Entry | None:
     """The best entry that no evaluator forbids."""
-    return next(session.candidates(archive, archive.ranked()), None)
+    return next(session.candidates(archive, archive.preferred()), None)
 
 
 def review(session: Session, archive: Archive) -> None:

@@ -64,8 +64,8 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
 
     close = [entry for entry in entries if entry is not best and is_close(entry)]
     if best in (plain := archive.by_plainness()) and best is not entries[0]:
-        # The closest fit, and then the approximations that are about as plain.
-        near = archive.plainness(best) + MARGIN
+        # The closest fit, and then the approximations that are about as plain, which is a guess.
+        near = archive.plainness(best) + 2 * MARGIN
         close = [x for x in plain if x is not best and archive.plainness(x) < near]
         close = [entries[0], *close] if entries[0] in plain else close
     return distinct([best, *close])[1 : 1 + MOST] if close else []

@@ -12,7 +12,7 @@ from dolq_engine.model.parts import Formula, Jump
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.delays import delayed
-from dolq_engine.search.frame import Frame, chosen, known_part, separated
+from dolq_engine.search.frame import Frame, chosen, is_separate, known_part, separated
 from dolq_engine.search.plainness import is_mechanism
 from dolq_engine.search.screening.linearized import Linearized
 from dolq_engine.search.sharing import Sharing
@@ -23,7 +23,7 @@ FEW_STATES = 2
 # An unmeasured state has a start in each experiment, so it is sought in no more than this many.
 MOST_EXPERIMENTS = 12
 # So many of the first models are also tried with constants of each experiment's own.
-SEPARATED = 3
+SEPARATED = 4
 
 Search = Callable[[Frame], None]
 
@@ -155,10 +155,12 @@ def _seeded(
         if not archive.has_tried(model, wider):
             archive.add(model, wider, np.column_stack([path, seed.rows(entry.fit.record, dose)]))
     # Where experiments differ, shared constants favour whatever lets the starts make up for that.
-    if sharing.is_open and not is_adequate((archive.best() or entry).fit):
+    archive.calibrate()
+    best = archive.best() or entry
+    if sharing.is_open and (is_separate(best.model) or not is_adequate(best.fit)):
         for shared in sorted(archive.ranked(wider), key=archive.plainness)[:SEPARATED]:
             archive.vary(shared, separated(shared.model, separate=True))
-    archive.calibrate()
+        archive.calibrate()
     ours, best = archive.best(wider), archive.best() or entry
     stands_in = TIME in best.model.variables or _has_rates(best) or not is_adequate(best.fit)
     if ours and (stands_in or archive.score(ours) < archive.score(best) + HOPELESS / 2):
