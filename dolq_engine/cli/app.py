@@ -21,6 +21,7 @@ for command in (
     results.show,
     compare,
     results.simulate,
+    results.forecast,
     results.export,
     running.resume,
     running.replay,

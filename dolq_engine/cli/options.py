@@ -54,7 +54,7 @@ DATA = {
 }
 FITTING = {
     "constants": _one("HOW", "shared by the experiments, or separate."),
-    "noise": _one("fitted|equal|log", "equal is plain least squares; log is that on logarithms."),
+    "noise": _one("KIND", "fitted (by the evidence), equal (least squares), log or counts."),
     "optimizer": _one("NAME", "What fits the constants."),
     "evaluator": _many("NAME", "An evaluator beside the default ones."),
     "integrator": _one("NAME", "What simulates."),

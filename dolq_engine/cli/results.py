@@ -2,12 +2,15 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from dolq_engine.cli.files import draw, require_new, require_plot
 from dolq_engine.cli.options import Force, Json, Plot, RunFolder
+
+if TYPE_CHECKING:
+    from dolq_engine.run.result import Result
 
 MOST_POINTS = 10_000_000
 
@@ -64,6 +67,34 @@ def simulate(
         frame = result.simulate(numbers(start or (), "--start"), times, varying | held, experiment)
     for warning in caught:
         say(f"Warning: {warning.message}", "yellow")
+    _deliver_table(result, frame, out, plot)
+
+
+def forecast(
+    folder: RunFolder,
+    until: Annotated[
+        float | None, Option(metavar="T", help="The last time. Default: a quarter as long again.")
+    ] = None,
+    points: Annotated[int, Option(metavar="N", min=2, max=1000, help="Evenly spaced rows.")] = 51,
+    input: Annotated[list[str] | None, _values("An input, held constant.")] = None,
+    experiment: Experiment = None,
+    out: Out = None,
+    plot: Plot = None,
+    force: Force = False,
+) -> None:
+    """Go on from the last measurement, with 95% bands, as CSV."""
+    from dolq_engine.cli.scenario import ahead, numbers
+    from dolq_engine.run.result import Result
+
+    require_new(force, out)
+    require_plot(plot, force)
+    result = Result.load(folder)
+    times = ahead(result, experiment, until, points)
+    frame = result.forecast(times, numbers(input or (), "--input"), experiment)
+    _deliver_table(result, frame, out, plot)
+
+
+def _deliver_table(result: "Result", frame: Any, out: Path | None, plot: Path | None) -> None:
     if plot:
         result.plot(frame).save(plot)
     _deliver(frame.to_csv(index=False, lineterminator="\n"), out)

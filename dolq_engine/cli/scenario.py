@@ -46,6 +46,14 @@ def schedule(
     return np.linspace(first, last, points or SMOOTH_POINTS), {}
 
 
+def ahead(result: Result, experiment: str | None, until: float | None, points: int) -> Array:
+    """The times of a forecast."""
+    times = result.scenario(experiment).ahead(points, until)
+    if not times[0] < times[-1] < np.inf:
+        raise InputError(f"--until {until:g} must lie after the last measurement, {times[0]:g}.")
+    return times
+
+
 def _read_inputs(result: Result, file: Path) -> tuple[Array, dict[str, Array]]:
     from dolq_engine.data.schedule import read_schedule
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Experiment:
 
     `sds` and `censored` are shaped like `states`, or have no column. `sds` has the standard
     deviations that are known, and else NaN. `censored` is -1 where the measurement lay below the
-    value given, 1 where it lay above, and else NaN.
+    value given, 1 where it lay above, and else NaN. `traits` describe the whole experiment.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Experiment:
     lines: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     sds: Array = field(default_factory=lambda: np.empty((0, 0)))
     censored: Array = field(default_factory=lambda: np.empty((0, 0)))
+    traits: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("doses", "sds", "censored"):
@@ -64,8 +66,9 @@ class Experiment:
             object.__setattr__(self, "lines", np.arange(1, len(self.times) + 1))
 
     def part(self, rows: Array | slice) -> "Experiment":
-        columns = (self.times, self.states, self.inputs, self.doses, self.lines)
-        return Experiment(self.name, *(x[rows] for x in (*columns, self.sds, self.censored)))
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        columns: dict[str, Any] = {name: x[rows] for name, x in arrays.items()}
+        return replace(self, **columns)
 
 
 @dataclass(frozen=True, eq=False)

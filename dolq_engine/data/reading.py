@@ -13,13 +13,14 @@ from dolq_engine.data.joining import join
 from dolq_engine.data.layout import Layout, Mentions
 from dolq_engine.data.limits import MIN_ROWS, TOO_MANY_STATES, check_limit
 from dolq_engine.data.matching import layout_like, match_units, respelled
-from dolq_engine.data.names import counted, find, identifiers, listed
+from dolq_engine.data.names import counted, find, identifiers, listed, lookup
 from dolq_engine.data.plan import Plan, make_plan
 from dolq_engine.data.precision import restore_labels, take_sds
 from dolq_engine.data.roles import Role
 from dolq_engine.data.side_by_side import stack_runs
 from dolq_engine.data.sources import Source, is_bare_pair, load, with_names
 from dolq_engine.data.table import MARKS, SOURCE, Table
+from dolq_engine.data.traits import traits
 from dolq_engine.errors import InputError
 from dolq_engine.model.functions import TIME
 
@@ -160,13 +161,16 @@ def _title(side: Plan) -> str:
 def _dataset(table: Table, plan: Plan, variables: dict[str, Variable], layout: Layout) -> Dataset:
     check_limit(table.name, len(plan.states), "states", TOO_MANY_STATES)
     log = Log()
-    experiments = []
-    for raw, rows in _raw(table, plan):
+    experiments, raws = [], list(_raw(table, plan))
+    unwanted = {plan.time.column, *(lookup(x, table.columns) or "" for x in layout.ignore)}
+    unwanted.update(column for columns in plan.states.values() for column in columns)
+    described = traits(table, [rows for _, rows in raws], unwanted)
+    for (raw, rows), own in zip(raws, described, strict=True):
         shared = None if plan.shared is None else plan.shared[rows]
         if tidied := tidy(
             raw, shared, [*plan.states], [*plan.inputs], layout, log, _file(table, rows)
         ):
-            experiments.append(tidied)
+            experiments.append(replace(tidied, traits=own))
     notes = [*table.notes, *log.notes()]
     if gaps := sum(int(np.isnan(experiment.states).sum()) for experiment in experiments):
         notes.append(f"The states have {counted(gaps, 'missing value')}, which the fit skips.")
@@ -206,8 +210,9 @@ def _raw(table: Table, plan: Plan) -> Iterator[tuple[Experiment, Indices]]:
             title = name if width == 1 else f"{name}: {_title(side)}"
             states = cells(side.states, rows, table.numbers)
             inputs, doses = (cells(role, rows) for role in (side.inputs, side.doses))
-            marks = (marked(mark, side.states, rows) for mark in MARKS)
-            yield Experiment(title, times[rows], states, inputs, doses, lines[rows], *marks), rows
+            sds, censored = (marked(mark, side.states, rows) for mark in MARKS)
+            own = times[rows], states, inputs, doses, lines[rows], sds, censored
+            yield Experiment(title, *own), rows
 
 
 def _fault(dataset: Dataset) -> str | None:

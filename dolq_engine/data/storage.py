@@ -24,6 +24,7 @@ def to_json(dataset: Dataset) -> str:
             "lines": experiment.lines.tolist(),
         }
         | {name: x.T.tolist() for name in _MARKS if (x := getattr(experiment, name)).size}
+        | ({"traits": experiment.traits} if experiment.traits else {})
         for experiment in dataset.experiments
     ]
     fields = {**vars(dataset), "experiments": experiments}
@@ -50,7 +51,7 @@ def from_json(text: str | bytes) -> Dataset:
 
 def _experiment(stored: dict[str, Any], dataset: Dataset) -> Experiment:
     times = np.array(stored["times"], dtype=float)
-    states, inputs, doses, *marks = (
+    states, inputs, doses, sds, censored = (
         np.array(stored.get(role, ()), dtype=float).reshape(len(names), len(times)).T.copy()
         for role, names in (
             ("states", dataset.states),
@@ -60,4 +61,5 @@ def _experiment(stored: dict[str, Any], dataset: Dataset) -> Experiment:
         )
     )
     lines = np.array(stored.get("lines", range(1, len(times) + 1)), np.intp).reshape(len(times))
-    return Experiment(stored["name"], times, states, inputs, doses, lines, *marks)
+    traits = {name: float(x) for name, x in dict(stored.get("traits", {})).items()}
+    return Experiment(stored["name"], times, states, inputs, doses, lines, sds, censored, traits)

@@ -10,7 +10,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.inference.differences import differences, evened, stencils
 from dolq_engine.inference.record import Record
 
-Kind = Literal["fitted", "equal", "log"]
+Kind = Literal["fitted", "additive", "equal", "log", "counts"]
 
 # No data are taken to be more precise than this, relative to a column's size.
 PRECISION = 1e-7
@@ -20,6 +20,8 @@ EXACT = 30.0
 _KNEES = np.array([np.inf, 1, 0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5])
 # Below this share of the measurement a logarithm goes on straight, so that it stays defined.
 _STRAIGHT = 1e-5
+# Where hardly any are expected, a count still has the variance of this many.
+FEWEST = 0.1
 # The noise and what it implies of censored values are adjusted to each other this often.
 _IMPUTATIONS = 8
 
@@ -28,16 +30,19 @@ _IMPUTATIONS = 8
 class Noise:
     """For each column, an additive part and a part proportional to the value.
 
-    If `log`, the proportional part is the standard deviation of the value's logarithm.
+    If `log`, the proportional part is the standard deviation of the value's logarithm. If
+    `counts`, it goes with the root of the value, and is 1 for Poisson's noise.
     """
 
     additive: Array
     proportional: Array
     log: bool = False
+    counts: bool = False
 
     def deviations(self, record: Record, expected: Array) -> Array:
         """The standard deviation of each observation. One that is known is in the data's units."""
-        parts = self.additive[record.column], self.proportional[record.column] * expected
+        sizes = np.sqrt(np.maximum(expected, FEWEST)) if self.counts else expected
+        parts = self.additive[record.column], self.proportional[record.column] * sizes
         known = record.sd * expected / record.value if self.log else record.sd
         return np.where(np.isnan(known), np.hypot(*parts), known)
 
@@ -141,6 +146,8 @@ def _hazard(beyond: Array) -> Array:
 def _likeliest(record: Record, errors: Array, predicted: Array, kind: Kind, share: float) -> Noise:
     known = record.sd / record.value if kind == "log" else record.sd
     errors = np.where(np.isnan(known), errors, known)
+    if kind == "counts":
+        errors = errors / np.sqrt(np.maximum(predicted, FEWEST))
     parts, unknown = np.zeros((len(record.data.states), 2)), np.isnan(record.sd)
     for whole in record.columns.values():
         own = np.arange(whole.start, whole.stop)
@@ -150,8 +157,15 @@ def _likeliest(record: Record, errors: Array, predicted: Array, kind: Kind, shar
         parts[record.column[whole.start]] = found or (np.sqrt(np.mean(pool**2)), 0)
     if kind == "log":
         return Noise(parts[:, 1], np.hypot(parts[:, 0], PRECISION), log=True)
-    sizes = _sizes(record) if kind == "fitted" else _sizes(record).max()
+    if kind == "counts":
+        return Noise(PRECISION * _sizes(record), parts[:, 0], counts=True)
+    sizes = _sizes(record).max() if kind == "equal" else _sizes(record)
     return Noise(np.hypot(parts[:, 0], PRECISION * sizes), parts[:, 1])
+
+
+def are_counts(record: Record) -> bool:
+    """Whether all values are whole numbers, none below zero."""
+    return bool(record.value.min() >= 0 and not (record.value % 1).any())
 
 
 def independent_share(residuals: Array) -> float:

@@ -155,6 +155,10 @@ class Fitter:
     advance: Advance
     rng: np.random.Generator
 
+    def held(self) -> "Fitter":
+        """One that leaves the constants as they are, and fits only the free starts."""
+        return replace(self, minimize=lambda problem: problem.start)
+
     def fit(
         self,
         model: Model,

@@ -38,8 +38,12 @@ def suspects(experiment: Experiment) -> Mask:
     return wild
 
 
-def outliers(record: Record, predicted: Array, deviation: Array) -> Mask:
-    """The observations that miss their prediction by far more than those around them do."""
+def outliers(record: Record, predicted: Array, deviation: Array, spent: int = 0) -> Mask:
+    """The observations that miss their prediction by far more than those around them do.
+
+    Each of the `spent` fitted numbers can take away one miss, which makes the rest look larger.
+    """
+    allowance = len(predicted) / max(len(predicted) - spent, 1)
     wild = np.zeros(len(record.value), dtype=bool)
     for own in record.columns.values():
         values, misses = record.value[own], np.abs(record.misses(predicted)[own])
@@ -48,7 +52,9 @@ def outliers(record: Record, predicted: Array, deviation: Array) -> Mask:
             errors = np.where(measured | (misses > 0), misses / deviation[own], 0.6745)
             wide = np.maximum(median_filter(errors, WINDOW, mode="mirror"), np.median(errors))
             typical = np.maximum(wide / 0.6745, median_filter(errors, NEAR, mode="mirror"))
-            wild[own] = (errors > _threshold(values) * typical) & (misses > _least(values))
+            wild[own] = (errors > allowance * _threshold(values) * typical) & (
+                misses > _least(values)
+            )
     return wild
 
 

@@ -105,7 +105,8 @@ class Tangent:
         self._shooting = task.shooting(vector, path, misfit)
         self._predicted = self._shooting.predicted()
         self._errors = task.weights.errors(self._predicted)
-        self.spreads = task.spreads(path, self._shooting.sizes)
+        self.sizes, self.free = self._shooting.sizes, self._shooting.free
+        self.spreads = task.spreads(path, self.sizes)
         self.problem, self._shift = self._differenced() if task.differenced else self._collocated()
         self.loss = self.problem.loss(vector)
         if self.loss == np.inf:
@@ -211,6 +212,6 @@ class Tangent:
             drift[record.left + 1] = (
                 self._slack * self.spreads**2 * np.nan_to_num(shares, nan=np.nanmax(shares))
             )
-        sensors = Sensors(record.row, states, slopes)
-        self.smoother = Smoother(links, sensors, shooting.sizes, shooting.free, drift)
+        self.links, self.sensors = links, Sensors(record.row, states, slopes)
+        self.smoother = Smoother(links, self.sensors, self.sizes, self.free, drift)
         return self.smoother

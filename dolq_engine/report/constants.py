@@ -6,7 +6,7 @@ from typing import Literal
 from dolq_engine.model.statements import statements
 from dolq_engine.report.numerals import interval, numeral
 from dolq_engine.report.units import constant_units
-from dolq_engine.results.answer import Answer, Value
+from dolq_engine.results.answer import Answer, Slope, Value
 from dolq_engine.results.stored import Stored, variables
 
 Kind = Literal["constant", "derived", "combination"]
@@ -21,7 +21,7 @@ HEADINGS = {
 
 @dataclass(frozen=True)
 class Row:
-    """A combination's `name` is its formula. Where experiments differ, the value is their mean."""
+    """A combination's `name` is its formula. Where experiments differ, this is their centre."""
 
     name: str
     estimate: Value
@@ -46,16 +46,16 @@ class Row:
 
     @property
     def spread(self) -> str:
-        spread = self.estimate.model_dump().get("spread")
-        return "" if spread is None else numeral(spread, 2)
+        return "" if self.estimate.spread is None else numeral(self.estimate.spread, 2)
 
     @property
     def note(self) -> str:
         kind = "" if self.kind == "constant" else self.kind
         meaning = f'"{self.meaning}"' if self.meaning else ""
-        return ", ".join(
-            filter(None, (meaning, "mean of the experiments" if self.varies else kind))
-        )
+        if self.varies:
+            kind = "population's centre" if self.spread else "mean of the experiments"
+        slopes = (_slope(name, x) for name, x in self.estimate.covariates.items())
+        return ", ".join(filter(None, (meaning, kind, *slopes)))
 
 
 def table(result: Stored) -> list[Row]:
@@ -68,6 +68,11 @@ def table(result: Stored) -> list[Row]:
 def columns(rows: list[Row]) -> dict[str, str]:
     """The fields that say something, with their headings."""
     return {key: text for key, text in HEADINGS.items() if any(getattr(row, key) for row in rows)}
+
+
+def _slope(trait: str, slope: Slope) -> str:
+    size = f"{numeral(slope.value, 2)} ({interval(*slope.interval)})"
+    return f"as {trait} to the power {size}" if slope.power else f"{size} a unit of {trait}"
 
 
 def rows(answer: Answer) -> list[Row]:

@@ -67,11 +67,19 @@ class Plots:
         return figure(panels, (), self._label("t"), "" if names[1:] else self._label(names[0]))
 
     def simulation(self, columns: Mapping[str, Array]) -> Figure:
-        """A table from `Result.simulate`."""
+        """A table from `Result.simulate`, or one from `Result.forecast` with its bands."""
         rows = spread(len(columns["t"]), 5 * MOST_ROWS)
-        marks = {name: Mark("line", columns["t"][rows], y[rows]) for name, y in columns.items()}
-        del marks["t"]
-        return figure([Chart(self._label(x), self._label("t"), [m]) for x, m in marks.items()])
+        left = {name: y[rows] for name, y in columns.items()}
+        times, charts = left.pop("t"), []
+        while left:
+            name = next(iter(left))
+            marks = [Mark("line", times, left.pop(name))]
+            for stem in (name, f"{name}_measured"):
+                if {f"{stem}_low", f"{stem}_high"} <= left.keys():
+                    ends = np.column_stack([left.pop(f"{stem}_low"), left.pop(f"{stem}_high")])
+                    marks.insert(0, Mark("band", times, ends))
+            charts.append(Chart(self._label(name), self._label("t"), marks))
+        return figure(charts)
 
     def course(self, name: str, logarithmic: bool | None = None) -> Chart:
         """A state, an observable or an input over time, with the times of the doses."""
@@ -192,7 +200,8 @@ class Plots:
             reach = sides * noise.proportional
             edges = reach if about_zero else np.where(values > 0, values, np.nan) * np.exp(reach)
         else:
-            reach = sides * np.hypot(noise.additive, noise.proportional * values)
+            sizes = np.sqrt(np.abs(values)) if noise.counts else values
+            reach = sides * np.hypot(noise.additive, noise.proportional * sizes)
             edges = reach if about_zero else values + reach
             if not about_zero and not ((values < 0).any() or (trace.measured[name] < 0).any()):
                 edges = np.maximum(edges, 0)  # an amount

@@ -56,7 +56,7 @@ def show_result(result: Stored, console: Console) -> None:
     _heading(console, "R² of the simulation")
     _lines(console, [f"On the fitted data: {wording.scores(answer.r2)}"])
     _lines(console, (f"On {p.on}: {wording.scores(p.r2)}" for p in answer.predictions))
-    _lines(console, [wording.evidence(answer)])
+    _lines(console, filter(None, (wording.evidence(answer), wording.noise(answer))))
     if drift := wording.drift(answer):
         _paragraph(console, drift)
 
@@ -140,6 +140,8 @@ def _show_found(answer: Answer, notation: Notation, console: Console, intervals:
     for fit in own[:MOST_EXPERIMENTS]:
         _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
     _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
+    varying = (row for row in constants.rows(answer) if row.estimate.spread is not None)
+    _lines(console, (f"{x.value} ({x.interval}), spread {x.spread}: {x.note}" for x in varying))
     if start := wording.fitted_start(answer, notation):
         _paragraph(console, start)
 

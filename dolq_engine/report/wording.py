@@ -7,10 +7,11 @@ import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Change, Dataset, Variable
+from dolq_engine.data.names import listed
 from dolq_engine.model.statements import statements
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.numerals import goodness, numeral
-from dolq_engine.results.answer import Alternative, Answer, ExperimentFit
+from dolq_engine.results.answer import Alternative, Answer, ExperimentFit, Noise
 from dolq_engine.results.info import RunInfo
 from dolq_engine.results.stored import variables
 
@@ -126,6 +127,36 @@ def evidence(answer: Answer) -> str:
     if answer.log_likelihood is None:
         return f"{score}."
     return f"{score}, log-likelihood {answer.log_likelihood:,.2f}."
+
+
+def noise(answer: Answer) -> str:
+    """The noise that the fit and its intervals assume."""
+    sizes = [f"{name} {_noise(own)}" for name, own in answer.noise.items()]
+    said = f"Noise: {listed(sizes, MOST_LISTED)}." if sizes else ""
+    if (errors := answer.errors) is None:
+        return said
+    drift = (f"{x} by {_share(size, errors.relative)}" for x, size in errors.drift.items())
+    source = {
+        "independent": "independent",
+        "correlated": f"correlated, by {errors.correlation:.1f} from row to row",
+        "dynamics": f"in the dynamics, moving {listed(drift, MOST_LISTED)} in a unit of time",
+        "totals": "that of running totals",
+    }[errors.source]
+    return f"{said} It is likeliest {source} ({errors.support:.0%} of the evidence)."
+
+
+def _noise(noise: Noise) -> str:
+    if noise.known:
+        return "as given"
+    if noise.log or noise.counts:
+        size = numeral(noise.proportional, 2)
+        return f"log-normal, {size} in the logarithm" if noise.log else f"{size} times Poisson's"
+    parts = ((noise.additive, False), (noise.proportional, True))
+    return " and ".join(_share(size, relative) for size, relative in parts if size) or "0"
+
+
+def _share(size: float, relative: bool) -> str:
+    return f"{numeral(100 * size, 2)}%" if relative else numeral(size, 2)
 
 
 def timing(answer: Answer) -> list[str]:

@@ -1,8 +1,8 @@
 """What a search found and how far to trust it: the body of `result.json`."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from dolq_engine.data.dataset import Change
 from dolq_engine.simulation.course import Timing
@@ -15,11 +15,34 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
+class Slope(Part):
+    """How a constant goes with a column that describes its experiment.
+
+    If `power`, it goes as that power of the column. Otherwise each unit of the column adds so much
+    to the constant, on the scale of its spread.
+    """
+
+    value: float
+    interval: tuple[float, float]
+    power: bool
+
+
 class Value(Part):
-    """With its 95% interval, which is absent if it was fixed or the data leave it open."""
+    """With its 95% interval, which is absent if it was fixed or the data leave it open.
+
+    If it has a `spread`, it is the centre of a population. That is the SD between experiments, of
+    the logarithm for a constant that keeps its sign. The `covariates` explain some of it.
+    """
 
     value: float
     interval: tuple[float, float] | None = None
+    spread: float | None = None
+    covariates: dict[str, Slope] = {}
+
+    @model_serializer(mode="wrap")
+    def _without_blanks(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = handler(self).items()
+        return {key: x for key, x in fields if x or key not in ("spread", "covariates")}
 
 
 class Estimate(Value):
@@ -96,14 +119,29 @@ class ExperimentFit(Part):
 class Noise(Part):
     """A measurement's standard deviation is `hypot(additive, proportional * value)`.
 
-    If `log`, then `proportional` is that of its logarithm. If `known`, the data gave each value's
-    own, and these two only sum them up.
+    If `log`, then `proportional` is that of its logarithm. If `counts`, it multiplies the root of
+    the value. If `known`, the data gave each value's own, and these two only sum them up.
     """
 
     additive: float
     proportional: float
     log: bool = False
+    counts: bool = False
     known: bool = False
+
+
+class Errors(Part):
+    """The likeliest `source` of the errors, with the share of the evidence that it holds.
+
+    `correlation` is from one row to the next. `drift` is the SD by which noise moves each state in
+    one unit of time, as a share of the state if `relative`. `totals` are running totals of counts.
+    """
+
+    source: Literal["independent", "correlated", "dynamics", "totals"]
+    support: float
+    correlation: float = 0.0
+    drift: dict[str, float] = {}
+    relative: bool = False
 
 
 class LeftOut(Part):
@@ -165,6 +203,7 @@ class Answer(Part):
     frontier: list[Alternative]
     experiments: list[ExperimentFit]
     noise: dict[str, Noise]
+    errors: Errors | None = None
     fixed: list[str] = []
     combinations: dict[str, Value] = {}
     edits: list[Edit] = []

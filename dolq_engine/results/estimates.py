@@ -1,10 +1,13 @@
 """The numbers of an answer: constants with their intervals, and each experiment's own."""
 
+from functools import partial
+
 import numpy as np
 
 from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.inference.objective import Fit
+from dolq_engine.inference.population import Population
 from dolq_engine.inference.prediction import r_squared
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.uncertainty import Uncertainty
@@ -14,7 +17,7 @@ from dolq_engine.model.parts import GIVEN, Process
 from dolq_engine.model.shapes import SLOTS
 from dolq_engine.model.terms import Term
 from dolq_engine.model.writing import Listing
-from dolq_engine.results.answer import Estimate, ExperimentFit, Value
+from dolq_engine.results.answer import Estimate, ExperimentFit, Slope, Value
 
 # A constant may enter a ratio if its standard error is below this share of it.
 FIRM = 0.25
@@ -26,20 +29,45 @@ def firm(model: Model, uncertainty: Uncertainty) -> list[str]:
     return [name for name in shared if 0 < uncertainty.relative(name) < FIRM]
 
 
-def constants(model: Model, written: Listing, uncertainty: Uncertainty) -> dict[str, Value]:
+def constants(
+    model: Model, written: Listing, uncertainty: Uncertainty, population: Population | None
+) -> dict[str, Value]:
     """Those of the statements, and the definitions that hold only constants."""
-    found = {}
+    found, spreads = {}, population.spreads if population else {}
+    slopes = _covariates(population) if population else {}
     for name, (new, sign) in written.names.items():
         own = _estimated(model, name, uncertainty).times(sign)
-        found[new] = Value(value=own.value, interval=own.interval)
+        slope = slopes.get(name, {})
+        found[new] = Value(
+            value=own.value, interval=own.interval, spread=spreads.get(name), covariates=slope
+        )
     for name, ratio in written.ratios.items():
         value, interval = uncertainty.estimate(ratio.of)
-        found[written.names[name][0]] = Value(value=value, interval=interval)
+        spread = population.spread_of(ratio.of) if population else None
+        found[written.names[name][0]] = Value(value=value, interval=interval, spread=spread)
     for name, formula in model.definitions.items():
         if not formula.shape.variables:
-            value, interval = uncertainty.estimate(lambda named, f=formula: f.evaluate({}, named))  # type: ignore[misc]
-            found |= {name: Value(value=value, interval=interval)} if np.isfinite(value) else {}
+            evaluate = partial(formula.evaluate, {})
+            value, interval = uncertainty.derived(evaluate)
+            if np.isfinite(value):
+                spread = population.spread_of(evaluate) if population else None
+                found[name] = Value(value=value, interval=interval, spread=spread)
     return found
+
+
+def _covariates(population: Population) -> dict[str, dict[str, Slope]]:
+    """A trait that is always positive counts by its logarithm, as allometry has it."""
+    own = [experiment.traits for experiment in population.fit.record.data.experiments]
+    table = {name: np.array([traits[name] for traits in own]) for name in own[0]}
+    logs = {name: np.log(x) for name, x in table.items() if x.min() > 0}
+    log = dict(zip(population.names, population.scale.log.tolist(), strict=True))
+    return {
+        name: {
+            trait: Slope(value=value, interval=interval, power=log[name] and trait in logs)
+            for trait, (value, interval) in slopes.items()
+        }
+        for name, slopes in population.covariates(table, logs).items()
+    }
 
 
 def fixed(model: Model, written: Listing) -> list[str]:

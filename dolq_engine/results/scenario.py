@@ -85,6 +85,13 @@ class Scenario:
         names = ("t", *self.model.states, *self.observables, *self.course.inputs)
         return {name: found[name][rows] for name in names}
 
+    def ahead(self, points: int, until: float | None = None) -> Array:
+        """Times from the last row on: by default for a quarter as long again."""
+        last = self.experiment.times[-1]
+        with np.errstate(all="ignore"):
+            end = last + (last - self.origin) / 4 if until is None else until
+            return np.append(last, np.linspace(last, end, points)[1:])
+
     def varied(
         self, start: Mapping[str, float], times: Array, inputs: Mapping[str, ArrayLike]
     ) -> "Scenario":

@@ -7,6 +7,7 @@ import numpy as np
 
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.prediction import Scores
+from dolq_engine.model.terms import Term
 from dolq_engine.results.answer import Edit, Value, Verdict
 from dolq_engine.scoring.adequacy import (
     EXCESS,
@@ -30,6 +31,9 @@ class Doubts:
     """What is known beside the fit. `test` is the model on the test data.
 
     If `closer`, the first rival has the better score, and the model is shown for being plainer.
+    `lack` is a term that the user's model would gain by, with the nats. `excess` is the errors over
+    their known SDs. If `counted`, the chance in counting explains the residuals, and if `drifting`,
+    noise in the dynamics explains why no trajectory fits.
     """
 
     searched: bool = False
@@ -44,10 +48,19 @@ class Doubts:
     complaint: str = ""
     test: Fit | None = None
     test_failed: bool = False
+    lack: tuple[Term, float] | None = None
+    excess: float | None = None
+    counted: bool = False
+    drifting: bool = False
 
 
 def verdict(fit: Fit, r2: Scores, doubts: Doubts) -> tuple[Verdict, str]:
     """`r2` is that of one unbroken simulation, which chaos parts from even the right model."""
+    if doubts.drifting and not doubts.complaint:
+        return "ambiguous", (
+            "No one trajectory follows the data, but with noise in the dynamics the model predicts "
+            "each row from the one before. Its constants were fitted in that way."
+        )
     own = errors(fit)
     strays = any(1 - r > 2 * own[name] + STRAY for name, r in r2.items() if r is not None)
     strays |= any(r is None and own[name] > 0 for name, r in r2.items()) and not doubts.cut_short
@@ -128,7 +141,15 @@ def _doubt(fit: Fit, doubts: Doubts) -> str:
         return f"The model fits, but the data do not show that it needs {doubts.needless[0]}."
     if doubts.test and _worse(doubts.test, fit):
         return "The model fits the test data clearly worse than those that it was fitted to."
-    if not is_adequate(fit):
+    if doubts.lack:
+        term, nats = doubts.lack
+        return (
+            f"A term {term.shape} in {term.state}' would fit better by about {nats:.0f} nats, so "
+            "take the model as an approximation. `run --equations` searches for what it lacks."
+        )
+    if doubts.excess:
+        return f"The model misses the data by {doubts.excess:.3g} times their standard deviations."
+    if not (is_adequate(fit) or doubts.counted):
         return _approximation(fit, doubts)
     if missed := missed_time_scale(fit):
         return "The model does not follow {} over the first {:.3g} units of time.".format(*missed)

@@ -20,7 +20,7 @@ from dolq_engine.report.styles import LATEX, TEXT, Style
 from dolq_engine.results.answer import Value, Verdict
 from dolq_engine.results.folder import REPORT, RESULT, Folder, Manifest
 from dolq_engine.results.info import LLMUse, RunInfo
-from dolq_engine.results.scenario import numbers
+from dolq_engine.results.scenario import numbers, require_known
 from dolq_engine.results.stored import Stored
 from dolq_engine.run.settings import configure
 
@@ -99,6 +99,31 @@ class Result(Stored):
         for name in scenario.course.inputs.keys() & given.keys():  # with both sides of a step
             table[name] = numbers(name, given[name], at.size)
         return table
+
+    def forecast(
+        self,
+        times: ArrayLike | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        experiment: str | None = None,
+    ) -> "DataFrame":
+        """A table of what follows the last measurement, by default for a quarter as long again.
+
+        `x_low` and `x_high` hold `x` with 95% confidence, and `x_measured_low` and
+        `x_measured_high` its next measurement. An input stays at its last value unless given.
+        """
+        with LOADING:
+            from pandas import DataFrame
+
+            from dolq_engine.run.forecasting import forecast
+
+        recorded, given = self.scenario(experiment), self._renamed(inputs)
+        last = recorded.experiment.times[-1]
+        at = recorded.ahead(51) if times is None else numbers("times", times)
+        require_known("input", given, recorded.course.inputs)
+        course = recorded.varied({}, at, given).course
+        if at[0] < last:
+            raise InputError(f"A forecast begins at the last measurement, t = {last:g}, or later.")
+        return DataFrame(forecast(self, self.number(experiment), course, at))
 
     def predict(
         self, points: "Mapping[str, ArrayLike] | DataFrame", experiment: str | None = None

@@ -51,7 +51,9 @@ class Calibration:
     def of(smooth: Smooth, kind: Kind) -> "Calibration":
         """Before any model."""
         record, noise = smooth.record, smooth.noise
-        if kind != "fitted":
+        if kind == "counts":
+            noise = Noise(0 * noise.additive, np.ones_like(noise.additive), counts=True)
+        elif kind != "fitted":
             expected = np.maximum(smooth.expected, record.value / 2)
             deviations = noise.deviations(record, expected) / (expected if kind == "log" else 1)
             level = np.full_like(noise.additive, np.median(deviations))
@@ -99,7 +101,7 @@ class Calibration:
         """With the effective count and the floor that the fit's residuals show."""
         sizes, shares = _independent(fit)
         least = LEAST_FREEDOM + len(fit.vector) / len(sizes)
-        smooth = _is_precise(fit) & (shares < WHITE)
+        smooth = is_precise(fit) & (shares < WHITE)
         counts = np.minimum(np.maximum(shares * sizes * ~smooth, least), sizes)
         floors = self.weights.floors + smooth * SMOOTH_ERROR * fit.misfits
         if np.allclose((counts, floors), (self.counts, self.floors), 0.02, 0):
@@ -136,7 +138,7 @@ def is_exact(fit: Fit) -> bool:
 
 def is_adequate(fit: Fit) -> bool:
     """Whether what the fit leaves is noise, or too small to matter."""
-    return is_noise_limited(fit) or (fit.converged and _is_precise(fit))
+    return is_noise_limited(fit) or (fit.converged and is_precise(fit))
 
 
 def is_established(fit: Fit) -> bool:
@@ -148,7 +150,7 @@ def is_established(fit: Fit) -> bool:
 def is_noise_limited(fit: Fit) -> bool:
     """Whether the fit leaves plain noise, no larger than the data showed by themselves."""
     modest = all(error <= EXCESS * noise for error, noise in _shares(fit, fit.predicted))
-    return modest and fit.converged and not _is_precise(fit) and share(fit) > WHITE
+    return modest and fit.converged and not is_precise(fit) and share(fit) > WHITE
 
 
 def explains(fit: Fit) -> bool:
@@ -197,5 +199,5 @@ def missed_time_scale(fit: Fit) -> tuple[str, float] | None:
     return None
 
 
-def _is_precise(fit: Fit) -> bool:
+def is_precise(fit: Fit) -> bool:
     return max(errors(fit).values()) < PRECISE**2

@@ -23,18 +23,20 @@ from dolq_engine.results.answer import (
     Alternative,
     Answer,
     LeftOut,
-    Noise,
     Opinion,
     Prediction,
     TermReport,
 )
+from dolq_engine.results.errors import sizes, source
 from dolq_engine.results.verdict import Doubts, remarks, verdict
-from dolq_engine.scoring.adequacy import Calibration, errors, explains, share
+from dolq_engine.scoring.adequacy import errors, explains, share
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.crediting import credited
+from dolq_engine.search.lacking import lacking
 from dolq_engine.search.polishing import polished
 from dolq_engine.search.rivals import MARGIN, MOST, distinct, next_experiment, other_optima, rivals
 from dolq_engine.search.session import GRACE, Session
+from dolq_engine.search.studying import Study, study
 
 # With fewer shapes than this in the pool, the lack of rivals says little.
 WIDE = 20
@@ -56,13 +58,13 @@ class Findings:
 
 def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer:
     archive, context = findings.archive, session.context
-    best, fit, calibration, record, simulation = _final(session, archive, findings.whole)
-    model, expected = fit.model, fit.predicted_on(record)
+    best, studied, record, simulation = _final(session, archive, findings.whole)
+    fit, uncertainty, population = studied.fit, studied.uncertainty, studied.population
+    model, expected, calibration = fit.model, fit.predicted_on(record), studied.calibration
     if record is not fit.record:  # between the rows of the fit, a simulation is the more precise
         expected = min(expected, simulation, key=lambda x: float(np.std(record.value - x)))
     noise = noise_from_residuals(record, expected, calibration.kind, share(fit))
     close = list(session.candidates(archive, rivals(archive, best, archive.ranked())))
-    uncertainty = Uncertainty(fit, calibration.effective)
     amounts = best.frame.positive >= set(model.states)
     written = listing(model, findings.data.variables, amounts, estimates.firm(model, uncertainty))
     proposal = best.frame.proposal
@@ -74,7 +76,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         made = {name for p in model.processes if p.origin != GIVEN for name in p.constants}
         names = {name: own for name, own in names.items() if name not in made} | more.names
         written = Listing([*statements, *more.statements], names)
-    constants = estimates.constants(model, written, uncertainty)
+    constants = estimates.constants(model, written, uncertainty, population)
     open_ = [
         n
         for n, (new, _) in written.names.items()
@@ -82,7 +84,12 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     ]
     combinations = estimates.combinations(open_, uncertainty) if statements else {}
     likelihood = Weights.of(noise, record, expected).log_likelihood(expected)
+    if studied.drifting and studied.scatter:
+        likelihood = studied.scatter.log_likelihood()
     offset = -likelihood - best.evidence.misfit
+    if population:
+        likelihood -= population.unlikelihood
+        offset = population.cost - likelihood - best.evidence.total
     alternatives = [_alternative(entry.fit, archive.score(entry) + offset) for entry in close]
     others = other_optima(findings.explored, len(fit.residuals))
     alternatives += [
@@ -90,7 +97,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     ]
     experiments = estimates.experiments(fit, record, simulation, written, findings.data)
 
-    predictions, tested, suggestion = [], None, None
+    predictions, tested, suggestion, lack = [], None, None, None
     if session.stopped != "interrupted":
         with session.stoppable():
             if test is not None:
@@ -106,6 +113,11 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
                 held := forecast(fit, session.fitter, lambda s: calibration.weights_on(s, fit))
             ):
                 predictions.insert(0, Prediction(on=held[0], r2=held[1]))
+            if studied.scatter and studied.scatter.source == "dynamics":
+                ahead = studied.scatter.r2_ahead()
+                predictions.append(Prediction(on="each row, from those before it", r2=ahead))
+            if not best.frame.open and not studied.is_counted and not studied.drifting:
+                lack = lacking(fit, session.context.knowledge)
             suggestion = next_experiment(
                 fit, [entry.model for entry in close], session.fitter.advance
             )
@@ -129,6 +141,10 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         combinations=combinations,
         complaint="" if searched else session.complaint(archive, best),
         test=tested,
+        lack=lack,
+        excess=studied.excess,
+        counted=studied.is_counted,
+        drifting=studied.drifting,
         test_failed=test is not None and tested is None and session.stop is None,
     )
     word, summary = verdict(fit, r2, doubts)
@@ -152,16 +168,8 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         rivals=alternatives,
         frontier=_frontier(session, findings.explored, fit, archive.score(best) + offset),
         experiments=experiments,
-        noise={
-            name: Noise(
-                additive=noise.additive[k],
-                proportional=noise.proportional[k],
-                log=noise.log,
-                known=bool(np.isfinite(record.sd[record.columns[name]]).all()),
-            )
-            for k, name in enumerate(record.data.state_names)
-            if name in record.columns
-        },
+        noise=sizes(noise, record, population.inflation if population else 1),
+        errors=source(studied.scatter) if studied.scatter else None,
         edits=session.edits,
         timing=record.timing,
         changes=[*findings.data.changes, *changes],
@@ -184,7 +192,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
 
 def _final(
     session: Session, archive: Archive, data: Dataset | None
-) -> tuple[Entry, Fit, Calibration, Record, Array]:
+) -> tuple[Entry, Study, Record, Array]:
     """The best entry that can be simulated, its final fit, and its simulation of the data."""
     outcomes = []
     for entry in session.candidates(archive, archive.preferred()):
@@ -194,13 +202,20 @@ def _final(
                 made, weighed = polished(archive, entry)
                 if not entry.frame.open or not session.complaint(archive, replace(entry, fit=made)):
                     fit, calibration = made, weighed
+        studied = None
+        if not session.stop and not session.team.method:
+            with session.stoppable():
+                given = not entry.frame.open
+                studied = study(fit, calibration, session.fitter, session.settings, given)
+        studied = studied or Study(fit, calibration, Uncertainty(fit, calibration.effective))
+        fit = studied.fit
         record = fit.record_of(data) if data and not session.stop else fit.record
         simulation = record.value * np.nan
         if session.stop:
             session.clock.allow(GRACE * (1 if session.stopped == "interrupted" else 3))
         with session.stoppable():
             simulation = simulated(fit, session.fitter.advance, record)
-        outcomes.append((entry, fit, calibration, record, simulation))
+        outcomes.append((entry, studied, record, simulation))
         if np.isfinite(simulation).all():
             return outcomes[-1]
         if session.stop or len(outcomes) > MOST:
@@ -243,7 +258,7 @@ def _terms(
     pool = session.pools.get(best.frame)
     pairs = [(process, term) for process in model.processes for term in model.terms_of(process)]
     for process, term in sorted(pairs, key=lambda pair: model.terms.index(pair[1])):
-        source, lowest = pool and pool.source(term.shape), ledger.lowest(term)
+        proposal, lowest = pool and pool.source(term.shape), ledger.lowest(term)
         holders = [any(other.id == term.id for other in entry.model.terms) for entry in likely]
         impact = fit.impacts.get(term.id, np.nan)
         votes = ledger.votes.get(term.id, {})
@@ -253,8 +268,8 @@ def _terms(
             shape=str(term),
             text=str(model.written(term)),
             constants=estimates.of_term(model, process, term, uncertainty),
-            origin=term.origin or (source.origin if source else "start"),
-            reason=term.reason or (source.reason if source and not term.origin else ""),
+            origin=term.origin or (proposal.origin if proposal else "start"),
+            reason=term.reason or (proposal.reason if proposal and not term.origin else ""),
             support=float(weights @ holders / weights.sum()),
             impact=impact if np.isfinite(impact) else None,
             vote=lowest.vote if lowest else None,

@@ -104,7 +104,7 @@ def explore_given(session: Session, model: Model, data: Dataset) -> None:
 
 def _unfitted(model: Model, archive: Archive, frame: Frame) -> None:
     """The model at a plausible guess, for want of time."""
-    idle = replace(archive.fitter, minimize=lambda problem: problem.start)
+    idle = archive.fitter.held()
     if fit := idle.fit(_positive(model, frame.smooth), frame.smooth, archive.calibration.weights):
         archive.enter(fit, frame)
 

@@ -109,7 +109,8 @@ def _confirm(
     record = fit.record_of(data)
     predicted = fit.predicted_on(record)
     noises = (fit.smooth.noise, done.archive.calibration.noise(fit))
-    wild = np.all([outliers(record, predicted, x.deviations(record, predicted)) for x in noises], 0)
+    deviations = (noise.deviations(record, predicted) for noise in noises)
+    wild = np.all([outliers(record, predicted, x, fit.spent) for x in deviations], 0)
     if trusted is data and not wild.any():
         return done
     # A suspect may be the one value that pins a constant, and then a fit to all has no miss.

@@ -4,10 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dolq_engine.inference.noise import Noise, Weights
+from dolq_engine.inference.noise import Kind, Noise, Weights, are_counts
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.model.constants import Constant
-from dolq_engine.scoring.adequacy import Calibration, is_exact, share
+from dolq_engine.scoring.adequacy import (
+    MOSTLY_NOISE,
+    WHITE,
+    Calibration,
+    errors,
+    is_exact,
+    is_precise,
+    share,
+)
 from dolq_engine.scoring.evidence import evidence
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
@@ -19,6 +27,8 @@ from dolq_engine.search.plainness import is_mechanism
 DECISIVE = 4.6
 # The noise and the fit are adjusted to each other at most this often.
 PASSES = 5
+# Another kind of noise must gain this many nats, and logarithms matter from errors of this size.
+OTHER_KIND, SKEWED = 2.0, 0.15
 
 
 def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
@@ -36,6 +46,8 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
     starts = fit.starts[:, [state in positive for state in fit.model.states]]
     if is_exact(fit) and entry.frame.open and (starts >= 0).all():
         return fit, calibration
+    if min(errors(fit).values()) > MOSTLY_NOISE and share(fit) < WHITE and (starts >= 0).all():
+        return fit, calibration  # it follows nothing, so more digits would only cost time
     outcomes = [_settled(fit, calibration, fitter, positive)]
     # A fit and its noise confirm each other, so the user's model is tried with relative errors too.
     if not entry.frame.open and calibration.kind == "fitted" and record.value.min() > 0:
@@ -46,10 +58,38 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
             outcomes.append(_settled(other, calibration, fitter, positive))
 
     def merit(outcome: tuple[Fit, Calibration]) -> float:
-        parts = np.count_nonzero(calibration.noise(outcome[0]).proportional)
-        return calibration.log_likelihood(outcome[0]) * share(fit) - parts
+        own, weighed = outcome
+        parts = np.count_nonzero(weighed.noise(own).proportional)
+        other = OTHER_KIND * (weighed.kind != calibration.kind)
+        constants = evidence(own, replace(weighed, counts=calibration.counts), positive).constants
+        return weighed.log_likelihood(own) * share(fit) - (other or parts) - constants
 
-    return max((x for x in outcomes if x is outcomes[0] or x[0].converged), key=merit)
+    def best() -> tuple[Fit, Calibration]:
+        sound = [x for x in outcomes if x is outcomes[0] or x[0].converged]
+        return max(sound, key=merit) if len(sound) > 1 else sound[0]
+
+    leader, weighed = best()
+    kinds = _other_kinds(leader, weighed, given=not entry.frame.open)
+    for kind in kinds:
+        found = _settled(leader, replace(weighed, kind=kind), fitter, positive)
+        outcomes += [found] * (found[1].kind == kind and found[0] is not leader)
+    return best() if kinds else (leader, weighed)
+
+
+def _other_kinds(fit: Fit, calibration: Calibration, given: bool) -> list[Kind]:
+    """Those that are worth a fit. Small relative errors are the same in logarithms."""
+    record, kinds = fit.record, list[Kind]()
+
+    def is_likely(kind: Kind) -> bool:
+        other = replace(calibration, kind=kind).log_likelihood(fit)
+        return other > calibration.log_likelihood(fit) - DECISIVE
+
+    if calibration.kind == "fitted" and np.isnan(record.sd).all() and not is_precise(fit):
+        if record.value.min() > 0:
+            relative = np.std(np.log(np.maximum(fit.predicted / record.value, 1e-3)))
+            kinds += ["log"] if relative > SKEWED and (given or is_likely("log")) else []
+        kinds += ["counts"] if are_counts(record) and is_likely("counts") else []
+    return kinds
 
 
 def _as_flows(archive: Archive, entry: Entry) -> Entry:

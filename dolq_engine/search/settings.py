@@ -22,8 +22,8 @@ class SearchSettings(BaseModel):
     constants: Literal["shared", "separate"] | None = Field(
         None, description="Whether experiments share their constants. By default the score decides."
     )
-    noise: Literal["fitted", "equal", "log"] = Field(
-        "fitted", description="`equal` is plain least squares, and `log` that of the logarithms."
+    noise: Literal["fitted", "equal", "log", "counts"] = Field(
+        "fitted", description="By the evidence; or least squares: plain, of logarithms, of counts."
     )
     method: str = Field(
         OWN_METHOD,

@@ -22,7 +22,7 @@ def write(result: Stored, scenario: Scenario) -> str:
         low, high = row.estimate.interval or ("", "")
         kind = "mean" if row.varies else row.kind
         cells = [_inert(row.name), row.estimate.value, low, high, row.status, kind, ""]
-        table.writerow([*cells, units[row.name], row.estimate.model_dump().get("spread")])
+        table.writerow([*cells, units[row.name], row.estimate.spread])
     for fit in result.answer.experiments:
         for name, value in fit.constants.items():
             cells = [_inert(name), value, "", "", "fitted", "constant", _inert(fit.name)]
