@@ -31,10 +31,10 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", *session.posargs)
 
 
-@nox.session(venv_backend="uv")
-def lowest(session: nox.Session) -> None:
-    """The tests with each dependency at its lower bound. Arguments after `--` go to pytest."""
-    session.install("--resolution", "lowest-direct", "-e", ".[test]")
+@nox.session(python="3.15")
+def latest(session: nox.Session) -> None:
+    """The tests on Python 3.15. The other sessions keep to 3.14, the last that Operon supports."""
+    session.install("-e", ".[test]")
     session.run("pytest", *session.posargs)
 
 

@@ -32,7 +32,7 @@ class Smoothed:
     slopes: Array
 
     @staticmethod
-    def of(experiment: Experiment) -> "Smoothed":
+    def of(experiment: Experiment) -> Smoothed:
         times, measured = experiment.times, experiment.states
         step = np.ptp(times) / len(times)
         clock = (times - times[0]) / step  # SciPy searches its penalty on this scale

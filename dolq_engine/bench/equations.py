@@ -57,7 +57,7 @@ class Units:
     shift: float = 0.0
 
     @property
-    def inverse(self) -> "Units":
+    def inverse(self) -> Units:
         factors = tuple(1 / factor for factor in self.factors)
         return Units(factors, 1 / self.stretch, -self.shift / self.stretch)
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -16,8 +16,6 @@ from dolq_engine.errors import LLMError, ParseError
 from dolq_engine.examples.systems import read, state_names
 from dolq_engine.model.reading import parse_system
 from dolq_engine.results.answer import Estimate, Part, Verdict
-
-T = TypeVar("T")
 
 
 class Checked(Estimate):
@@ -59,7 +57,7 @@ class Outcome(Part):
     fault: Literal["search", "score or data"] | None = None
 
 
-def attempt(
+def attempt[T](
     trial: Trial, method: str, data: Dataset, find: Callable[[Dataset], T]
 ) -> tuple[Outcome, T | None]:
     """Time `find`, which is given nothing but the data. A crash is a miss, and is recorded."""

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from statistics import median
-from typing import TypeVar
 
 from dolq_engine.bench.outcomes import Outcome
 
-Key = TypeVar("Key", bound=Hashable)
 Figures = dict[str, float | None]
 Share = tuple[int, int]
 
@@ -31,7 +29,9 @@ MEDIANS: dict[str, Callable[[Outcome], float | None]] = {
 }
 
 
-def grouped(outcomes: Iterable[Outcome], key: Callable[[Outcome], Key]) -> dict[Key, list[Outcome]]:
+def grouped[Key: Hashable](
+    outcomes: Iterable[Outcome], key: Callable[[Outcome], Key]
+) -> dict[Key, list[Outcome]]:
     groups: dict[Key, list[Outcome]] = {}
     for outcome in outcomes:
         groups.setdefault(key(outcome), []).append(outcome)

@@ -3,11 +3,9 @@
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="A run folder.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print result.json in place of the summary.")]
@@ -90,7 +88,7 @@ Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 OUT = {"out": _one("DIR", "The run folder. Default: a new one in ./dolq-runs/.")}
 
 
-def takes(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
+def takes[Command: Callable[..., None]](*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
     """Give a command these flags, which reach it through its `**flags`."""
 
     def decorate(command: Command) -> Command:

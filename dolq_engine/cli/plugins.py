@@ -79,7 +79,7 @@ def show(
         console.print(_table(headings, rows) if rows else "It has no options.")
 
 
-def _registry(files: list[str] | None) -> "Registry":
+def _registry(files: list[str] | None) -> Registry:
     from dolq_engine.plugin.registry import Registry
 
     return Registry(files or ())
@@ -89,7 +89,7 @@ def _about(component: type) -> str:
     return inspect.cleandoc(component.__doc__ or "")
 
 
-def _table(headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> "Table":
+def _table(headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> Table:
     from rich.table import Column, Table
 
     from dolq_engine.cli.output import safe

@@ -94,7 +94,7 @@ def forecast(
     _deliver_table(result, frame, out, plot)
 
 
-def _deliver_table(result: "Result", frame: Any, out: Path | None, plot: Path | None) -> None:
+def _deliver_table(result: Result, frame: Any, out: Path | None, plot: Path | None) -> None:
     if plot:
         result.plot(frame).save(plot)
     _deliver(frame.to_csv(index=False, lineterminator="\n"), out)

@@ -65,7 +65,7 @@ class Experiment:
         if not len(self.lines):
             object.__setattr__(self, "lines", np.arange(1, len(self.times) + 1))
 
-    def part(self, rows: Array | slice) -> "Experiment":
+    def part(self, rows: Array | slice) -> Experiment:
         arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
         columns: dict[str, Any] = {name: x[rows] for name, x in arrays.items()}
         return replace(self, **columns)
@@ -116,7 +116,7 @@ class Dataset:
         )
         return dict(zip(self.variables, table.T, strict=True))
 
-    def arranged(self, states: Sequence[str]) -> "Dataset":
+    def arranged(self, states: Sequence[str]) -> Dataset:
         """With exactly these states, in this order; those that it lacks are unmeasured."""
         if tuple(states) == self.state_names:
             return self

@@ -76,7 +76,7 @@ class _Shape:
         self.times = int(grouped.nunique().sum() if self.falls else (steps != 0).sum())
         self.tangled = self.falls > 0 or self.times < (1 - _STRAY_REPEATS) * self.rows
 
-    def untangles(self, coarser: "_Shape") -> bool:
+    def untangles(self, coarser: _Shape) -> bool:
         """Whether the groups go through the same times side by side, or one after another."""
         length = self.times / self.groups
         # A second series adds many times, and each series is nearly as long as the whole was.

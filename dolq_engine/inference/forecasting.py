@@ -36,7 +36,7 @@ class Draws:
     closeness: float
 
     @staticmethod
-    def of(scatter: Scatter, plain: Uncertainty, number: int, rng: np.random.Generator) -> "Draws":
+    def of(scatter: Scatter, plain: Uncertainty, number: int, rng: np.random.Generator) -> Draws:
         """At the last row of the experiment with that number."""
         fit, found = scatter.accounts.fit, scatter.filtered
         chosen = rng.choice(len(scatter.tried), DRAWS, p=scatter.chances)

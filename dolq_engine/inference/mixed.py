@@ -48,7 +48,7 @@ class Mixed:
     cost: float
 
     @staticmethod
-    def of(subjects: Subjects, varying: Mask, design: Array | None = None) -> "Mixed":
+    def of(subjects: Subjects, varying: Mask, design: Array | None = None) -> Mixed:
         """With the likeliest spreads for the `varying` constants, by MacKay's updates."""
         count, size = subjects.at.shape
         design = np.tile(np.eye(size), (count, 1, 1)) if design is None else design

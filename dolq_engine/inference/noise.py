@@ -67,7 +67,7 @@ class Weights:
     tentative: bool = False
 
     @staticmethod
-    def of(noise: Noise, record: Record, expected: Array) -> "Weights":
+    def of(noise: Noise, record: Record, expected: Array) -> Weights:
         scales = np.ones_like(expected) if noise.log else expected
         deviation = noise.deviations(record, scales)
         shares = deviation / (1 if noise.log else _sizes(record)[record.column])

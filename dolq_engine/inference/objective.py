@@ -48,7 +48,7 @@ class Fit:
     converged: bool
     smooth: Smooth
     tangent: Tangent
-    others: tuple["Fit", ...] = ()
+    others: tuple[Fit, ...] = ()
 
     @property
     def record(self) -> Record:
@@ -103,7 +103,7 @@ class Fit:
         """By term id, the factor by which the loss grows if the term is zeroed, with no refit."""
         try:
             problem = self.tangent.rate_problem(self.model, self.parameters, self.residuals)
-        except (np.linalg.LinAlgError, OutOfTime):
+        except np.linalg.LinAlgError, OutOfTime:
             return {}
         problem.start = self.vector
         problem.aim(self.residuals)
@@ -155,7 +155,7 @@ class Fitter:
     advance: Advance
     rng: np.random.Generator
 
-    def held(self) -> "Fitter":
+    def held(self) -> Fitter:
         """One that leaves the constants as they are, and fits only the free starts."""
         return replace(self, minimize=lambda problem: problem.start)
 
@@ -254,7 +254,7 @@ class Likelihood(Objective):
     def rough_losses(self, trials: Array) -> Array:
         return guessing.rough_losses(self.task, trials)
 
-    def step(self, values: Array, slack: float = 0.0) -> "_Step | None":
+    def step(self, values: Array, slack: float = 0.0) -> _Step | None:
         path = self._path
         if path is None:
             path = guessing.first_path(self.task, values)
@@ -262,7 +262,7 @@ class Likelihood(Objective):
 
     def linearize(
         self, vector: Array, path: Array, promised: float, depth: int, slack: float
-    ) -> "_Step | None":
+    ) -> _Step | None:
         self._effort -= 1
         if self._effort < 0:
             raise _Spent
@@ -296,7 +296,7 @@ class Likelihood(Objective):
         )
         return replace(self.outcome(step, vector), others=() if self.warm else tuple(others))
 
-    def outcome(self, step: "_Step", vector: Array) -> Fit:
+    def outcome(self, step: _Step, vector: Array) -> Fit:
         converged = step.holds(vector)
         if self.task.differenced and converged:
             vector = (
@@ -307,14 +307,14 @@ class Likelihood(Objective):
         residuals = step.problem.residuals(vector)
         return Fit(model, vector, values, path, residuals, converged, self._smooth, step.tangent)
 
-    def _near(self, vector: Array) -> "_Step | None":
+    def _near(self, vector: Array) -> _Step | None:
         steps = (step for step in (self.latest, self.best) if step)
         scales = np.abs(vector) + 1e-300
         return min(
             steps, key=lambda s: np.sum(np.abs(s.tangent.vector - vector) / scales), default=None
         )
 
-    def _profiled(self, vector: Array, hasty: bool = False) -> "_Step | None":
+    def _profiled(self, vector: Array, hasty: bool = False) -> _Step | None:
         """A step at these very values, whose path has become a trajectory."""
         vector = np.array(vector, dtype=float)
         for step in (self._near(vector), None):
@@ -345,7 +345,7 @@ class _Step(Step):
             self._last = values.tobytes(), self.tangent.distance(values)
         return self._last[1]
 
-    def take(self, values: Array, share: float = 1.0, slack: float = 0.0) -> "_Step | None":
+    def take(self, values: Array, share: float = 1.0, slack: float = 0.0) -> _Step | None:
         start, path = self.tangent.vector, self.tangent.moved(values, share)
         vector = values.copy() if share == 1 else start + share * (values - start)
         depth = self.depth + 1 if slack == self._slack else 0

@@ -43,7 +43,7 @@ class Scale:
     units: Array
 
     @staticmethod
-    def of(fit: Fit) -> "Scale":
+    def of(fit: Fit) -> Scale:
         constants = list(fit.model.constants.values())
         places = [k for k, c in enumerate(constants) if not (c.fixed or c.name.endswith("(0)"))]
         values = fit.values[:, places]

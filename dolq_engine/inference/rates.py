@@ -50,7 +50,7 @@ class RateProblem(Problem):
         self._cache: tuple[Array, Array] | None = None
 
     @staticmethod
-    def of(model: Model, points: dict[str, Array], rates: Array) -> "RateProblem":
+    def of(model: Model, points: dict[str, Array], rates: Array) -> RateProblem:
         """Fit the constants of a model with one equation to its `rates` at the `points`."""
         return RateProblem(model, Parameters(model), points, rates)
 

@@ -43,7 +43,7 @@ class Record:
     side: Array
 
     @staticmethod
-    def of(data: Dataset, timing: Timing, origin: float | None = None) -> "Record":
+    def of(data: Dataset, timing: Timing, origin: float | None = None) -> Record:
         """With an `origin`, every experiment begins at that time."""
         data = timing.clocked(data)
         hops = max(MIN_HOPS // len(data.experiments), MIN_HOPS // 4)

@@ -41,7 +41,7 @@ class Scatter:
     filtered: Filtered
 
     @staticmethod
-    def of(accounts: Accounts, plain: Uncertainty, odds: dict[Account, float]) -> "Scatter | None":
+    def of(accounts: Accounts, plain: Uncertainty, odds: dict[Account, float]) -> Scatter | None:
         """None if no account can be worked out."""
         fit, tried = accounts.fit, list(odds)
         series = np.column_stack([plain.basis, fit.residuals])

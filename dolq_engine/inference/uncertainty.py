@@ -89,7 +89,7 @@ class Uncertainty:
         shifts, roots = np.zeros((1, len(self._mean))), scale * self.loadings[None]
         return Posterior(np.ones(1), shifts, roots, np.full((1, 1), freedom))
 
-    def under(self, posterior: Posterior, whole: bool = False) -> "Uncertainty":
+    def under(self, posterior: Posterior, whole: bool = False) -> Uncertainty:
         """With another distribution. A `whole` one also covers what the fit left undetermined."""
         other = copy(self)
         other._posterior, other._flat = posterior, self._flat[:0] if whole else self._flat

@@ -125,7 +125,7 @@ def fetch(url: str, body: Any = None, timeout: float = CHECK_TIMEOUT, key: str =
     except httpx.TimeoutException:
         text = f"The LLM server at {server} gave no reply within the `timeout` of {timeout:g} s."
         raise TransientError(text, retries=1) from None
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         raise InputError(f"{plain(server)!r} is not an LLM server's address.") from None
     except httpx.HTTPError:
         raise TransientError(f"The LLM server at {server} dropped the connection.") from None

@@ -21,7 +21,7 @@ def client_for(server: str) -> httpx.Client:
         return httpx.Client(proxy=_proxy(server), verify=_trusted(), trust_env=False)
     except ImportError:
         raise InputError("A SOCKS proxy needs `pip install 'httpx[socks]'`.") from None
-    except (ValueError, httpx.InvalidURL):  # its text may quote the proxy's password
+    except ValueError, httpx.InvalidURL:  # its text may quote the proxy's password
         raise InputError(
             f"The proxy for {server} is no http, https or socks5 address. Correct HTTPS_PROXY, "
             "HTTP_PROXY or ALL_PROXY."

@@ -19,7 +19,7 @@ def render(template: Path, **values: Any) -> str:
 
 
 @cache
-def _environment(folder: Path) -> "Environment":
+def _environment(folder: Path) -> Environment:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from time import sleep
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
@@ -13,10 +13,8 @@ BACKOFF = wait_exponential(multiplier=0.5)
 LONGEST_WAIT = 60  # rate limits are by the minute, so a longer Retry-After means a closed door
 SILENT_WAIT = 2  # a longer pause looks like a hang unless it is explained
 
-T = TypeVar("T")
 
-
-def persist(attempt: Callable[[], T], warn: Callable[[str], None], most_retries: int = 10) -> T:
+def persist[T](attempt: Callable[[], T], warn: Callable[[str], None], most_retries: int = 10) -> T:
     """What `attempt` gives. Each `TransientError` says how often to try again, and when."""
 
     def hopeless(state: RetryCallState) -> bool:

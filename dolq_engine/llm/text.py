@@ -39,6 +39,6 @@ def dig(value: Any, *path: Any) -> Any:
     for step in path:
         try:
             value = value[step] if isinstance(value, dict | list) else None
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             return None
     return value

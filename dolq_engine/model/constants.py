@@ -23,10 +23,10 @@ class Constant:
     varies: bool = False
     interval: Interval | None = None
 
-    def at(self, value: float) -> "Constant":
+    def at(self, value: float) -> Constant:
         return Constant(value, self.name, self.fixed, self.low, self.high, self.log, self.varies)
 
-    def times(self, factor: float) -> "Constant":
+    def times(self, factor: float) -> Constant:
         """The constant as it stands in a term that has `factor` times it."""
         if factor == 1:
             return self

@@ -49,7 +49,7 @@ class Mechanism:
         )
         return replace(model, processes=tuple(processes))
 
-    def measuring(self, columns: Collection[str]) -> "Mechanism":
+    def measuring(self, columns: Collection[str]) -> Mechanism:
         """With a column's name for each state that the column is simply defined to be."""
         for text in self.statements:
             if (match := _ALIAS.fullmatch(text.partition("#")[0].strip())) is None:
@@ -71,7 +71,7 @@ class Mechanism:
     def _moves(self, state: str) -> bool:
         return any(c.state == state for s in statements(self.lines) for c in s.changes)
 
-    def without(self, constant: str, variables: tuple[str, ...]) -> "Mechanism":
+    def without(self, constant: str, variables: tuple[str, ...]) -> Mechanism:
         """With this constant at zero. Raises `InputError` if that leaves no formula."""
         word, kept = re.compile(rf"(?<![\w.]){re.escape(constant)}\b"), []
         for text in self.statements:

@@ -61,7 +61,7 @@ def parse_expression(
         numeric(undelayed(expression))
     except ParseError as error:
         raise ParseError(f"Cannot read {text[:80]!r}: {error}.") from None
-    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError:
         raise ParseError(f"Cannot read {text[:80]!r}: it is not a formula.") from None
     return expression
 

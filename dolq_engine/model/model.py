@@ -43,7 +43,7 @@ class Model:
     delays: tuple[Delay, ...] = ()
 
     @staticmethod
-    def of(states: Sequence[str], terms: Iterable[Term]) -> "Model":
+    def of(states: Sequence[str], terms: Iterable[Term]) -> Model:
         """The model in which each of the terms is a process."""
         return Model(tuple(states)).with_terms(terms)
 
@@ -122,7 +122,7 @@ class Model:
                 sums[state] = sums[state] + amount * rate
         return list(sums.values())
 
-    def with_terms(self, terms: Iterable[Term]) -> "Model":
+    def with_terms(self, terms: Iterable[Term]) -> Model:
         """The model with a further process for each term. Their constants get new names."""
         table, processes = dict(self.constants), list(self.processes)
         terms = sorted(terms, key=self._place)
@@ -138,14 +138,14 @@ class Model:
             processes.append(Process(names[0], law, changes, False, term.origin, term.reason))
         return replace(self, processes=tuple(processes), constants=table)
 
-    def with_processes(self, processes: Iterable[Process]) -> "Model":
+    def with_processes(self, processes: Iterable[Process]) -> Model:
         """The model with these processes in place of its own, and only the constants in use."""
         model = replace(self, processes=tuple(processes))
         used = {name for process in model.processes for name in process.constants}
         used.update(*(formula.constants for formula in model.formulas))
         return replace(model, constants={n: c for n, c in self.constants.items() if n in used})
 
-    def with_starts(self, guesses: Mapping[str, float], like: Constant = _FREE) -> "Model":
+    def with_starts(self, guesses: Mapping[str, float], like: Constant = _FREE) -> Model:
         """With a constant for each of these states' starts, of its own in each experiment."""
         starts, table = dict(self.starts), dict(self.constants)
         for state, value in guesses.items():
@@ -154,14 +154,14 @@ class Model:
             table[name] = replace(like, value=value, name=name, varies=True)
         return replace(self, starts=starts, constants=table)
 
-    def with_constants(self, change: Callable[[Constant], Constant]) -> "Model":
+    def with_constants(self, change: Callable[[Constant], Constant]) -> Model:
         return replace(self, constants={name: change(c) for name, c in self.constants.items()})
 
-    def with_values(self, values: Iterable[float]) -> "Model":
+    def with_values(self, values: Iterable[float]) -> Model:
         pairs = zip(self.constants.items(), values, strict=True)
         return replace(self, constants={name: c.at(float(value)) for (name, c), value in pairs})
 
-    def frozen(self) -> "Model":
+    def frozen(self) -> Model:
         """The model with every constant fixed at its value."""
         return self.with_constants(lambda c: replace(c, fixed=True, varies=False))
 

@@ -23,7 +23,7 @@ class Formula:
     constants: tuple[str, ...] = ()
 
     @staticmethod
-    def of(expression: sympy.Expr, variables: Iterable[str]) -> "Formula":
+    def of(expression: sympy.Expr, variables: Iterable[str]) -> Formula:
         shape, symbols = Shape.of(expression, variables)
         return Formula(shape, tuple(symbol.name for symbol in symbols))
 
@@ -81,7 +81,7 @@ class Process:
         law = self.law.evaluate(point, values, library)
         return values[self.coefficient] * law if self.coefficient else law
 
-    def scaled(self, factor: float) -> "Process":
+    def scaled(self, factor: float) -> Process:
         changes = tuple(replace(change, factor=change.factor * factor) for change in self.changes)
         return replace(self, changes=changes)
 

@@ -45,7 +45,7 @@ class Shape:
     factors: tuple[Factor, ...] = ()
 
     @staticmethod
-    def of(expression: sympy.Expr, variables: Iterable[str]) -> tuple["Shape", list[sympy.Symbol]]:
+    def of(expression: sympy.Expr, variables: Iterable[str]) -> tuple[Shape, list[sympy.Symbol]]:
         """The shape of a product, and the symbols that became its constants, in their order."""
         names = frozenset(variables)
         groups: list[sympy.Expr] = []
@@ -57,7 +57,7 @@ class Shape:
         found = sorted((_canonical(group, names) for group in groups), key=lambda pair: pair[0])
         return Shape(tuple(factor for factor, _ in found)), [s for _, own in found for s in own]
 
-    def __mul__(self, other: "Shape") -> "Shape":
+    def __mul__(self, other: Shape) -> Shape:
         factors = list(self.factors)
         for factor in other.factors:
             twin = next((f for f in factors if _same_base(f, factor)), None)
@@ -126,7 +126,7 @@ class Shape:
             product = value if product is None else product * value
         return 1.0 if product is None else product
 
-    def replaced(self, formulas: Mapping[sympy.Symbol, sympy.Expr]) -> "Shape":
+    def replaced(self, formulas: Mapping[sympy.Symbol, sympy.Expr]) -> Shape:
         """With `formulas`, which hold no constant, in place of some variables. Slots stay."""
         factors = []
         for factor in self.factors:

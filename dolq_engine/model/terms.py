@@ -25,7 +25,7 @@ class Term:
     reason: str = ""
 
     @staticmethod
-    def of(shape: Shape, state: str = "", reason: str = "") -> "Term":
+    def of(shape: Shape, state: str = "", reason: str = "") -> Term:
         """A term whose constants are all still to be fitted."""
         return Term(state, shape, (Constant(),) * (1 + shape.size), "", reason)
 
@@ -50,7 +50,7 @@ class Term:
         """Whether the term depends on a state, an input or the time `t`, now or earlier."""
         return any(name.partition("(")[0] == variable for name in self.shape.variables)
 
-    def with_values(self, values: Iterable[float]) -> "Term":
+    def with_values(self, values: Iterable[float]) -> Term:
         constants = tuple(c.at(float(x)) for c, x in zip(self.constants, values, strict=True))
         return Term(self.state, self.shape, constants, self.origin, self.reason)
 

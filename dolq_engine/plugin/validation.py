@@ -1,16 +1,16 @@
 """From loose values to a checked model, with errors that a user can act on."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from dolq_engine.errors import InputError, unknown
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def validate(model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
+def validate[Model: BaseModel](
+    model: type[Model], values: Mapping[str, Any], prefix: str = ""
+) -> Model:
     """Raises `InputError` for the first bad value. `prefix` goes before each key in it."""
     try:
         return model.model_validate(values)

@@ -56,7 +56,7 @@ class Chart:
     logarithmic: Literal["", "y", "xy"] = ""
     small: bool = False
 
-    def unlabelled(self) -> "Chart":
+    def unlabelled(self) -> Chart:
         """For where the label below would be repeated."""
         return replace(self, x_label="", height=self.height - 18)
 

@@ -27,7 +27,7 @@ class Formula:
 
     @staticmethod
     @lru_cache(maxsize=1024)
-    def read(text: str, variables: frozenset[str]) -> "Formula":
+    def read(text: str, variables: frozenset[str]) -> Formula:
         decimals: dict[str, float] = {}
         return Formula(
             parse_expression(text, variables, decimals, delays=True), decimals, variables

@@ -40,7 +40,7 @@ class Network:
     links: tuple[Link, ...]
 
     @staticmethod
-    def of(model: Model, measured: frozenset[str]) -> "Network | None":
+    def of(model: Model, measured: frozenset[str]) -> Network | None:
         """None unless the model is written as processes, of which one links two states."""
         sources = {delay.name: delay.source for delay in model.delays}
         laws = [{sources.get(x, x) for x in p.law.shape.variables} - {"t"} for p in model.processes]

@@ -37,7 +37,7 @@ def ranked(runs: Mapping[str, Stored]) -> list[Standing]:
     scores = np.array([result.answer.score for result in runs.values()])
     behind = scores - scores.min()
     weights = np.exp(-behind) / np.exp(-behind).sum()
-    standings = map(Standing, runs, runs.values(), behind.tolist(), weights.tolist())
+    standings = map(Standing, runs, runs.values(), behind.tolist(), weights.tolist(), strict=False)
     return sorted(standings, key=lambda standing: standing.behind)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -26,8 +26,6 @@ TEST = "test.json"
 RESULT = "result.json"
 REPORT = "report.html"
 LOCK = ".dolq.lock"
-
-T = TypeVar("T")
 
 
 class Manifest(BaseModel):
@@ -66,7 +64,7 @@ class Folder:
                     draft.write({name: storage.to_json(dataset)})
 
     @contextmanager
-    def drafting(self) -> Iterator["Folder"]:
+    def drafting(self) -> Iterator[Folder]:
         """Where to write the first files. A new folder then appears whole, or not at all."""
         self.require_empty()
         self._made = not self.path.exists()
@@ -131,7 +129,7 @@ class Folder:
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
-    def read(self, name: str, parse: Callable[[str], T]) -> T:
+    def read[T](self, name: str, parse: Callable[[str], T]) -> T:
         """The file `name`, parsed. Raises `InputError` if it is missing or damaged."""
         path = self.path / name
         try:
@@ -156,7 +154,7 @@ class Folder:
             MANIFEST, lambda text: Manifest.model_validate(migration.manifest(json.loads(text)))
         )
 
-    def parts(self) -> list["Folder"]:
+    def parts(self) -> list[Folder]:
         names = self.manifest().parts
         if any(Path(name).name != name or name in ("", "..") for name in names):
             raise InputError(f"{self.path / MANIFEST} is damaged: a part lies outside the folder.")

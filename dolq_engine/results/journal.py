@@ -33,6 +33,6 @@ class Journal:
                 entry = json.loads(line)
                 if entry["event"] == RoundFinished.__name__:
                     rounds[entry["round"]] = RoundFinished.model_validate(entry)
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 torn += 1
         return [rounds[number] for number in sorted(rounds)], torn

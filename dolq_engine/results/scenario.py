@@ -32,7 +32,7 @@ class Scenario:
     start: Mapping[str, float]
 
     @staticmethod
-    def of(answer: Answer, data: Dataset, number: int) -> "Scenario":
+    def of(answer: Answer, data: Dataset, number: int) -> Scenario:
         """The model as fitted to the experiment with that number."""
         data = answer.timing.clocked(replace(data, experiments=(data.experiments[number],)))
         fit, [experiment] = answer.experiments[number], data.experiments
@@ -94,7 +94,7 @@ class Scenario:
 
     def varied(
         self, start: Mapping[str, float], times: Array, inputs: Mapping[str, ArrayLike]
-    ) -> "Scenario":
+    ) -> Scenario:
         """With a user's changes, checked. A new start is the state at the first of the `times`."""
         if times.ndim != 1 or not times.size or (np.diff(times) < 0).any():
             raise InputError("The times must be a list of rising numbers, such as [0, 0.5, 1].")
@@ -154,7 +154,7 @@ def numbers(what: str, values: ArrayLike, size: int | None = None, blanks: bool 
         array = np.asarray(values, dtype=float)
         if (np.isfinite(array) | (blanks & np.isnan(array))).all():
             return array if size is None else np.broadcast_to(array, (size,))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     wanted = {None: "finite numbers", 1: "a finite number"}.get(size)
     wanted = wanted or f"one finite number, or {size} of them"

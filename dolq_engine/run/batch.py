@@ -155,7 +155,7 @@ def _solve(job: Job, folder: Folder | None) -> tuple[Result, bytes | None]:
 
 
 def _collect(
-    future: "Future[tuple[Result, bytes | None]]", at: int, batch: Batch, part: Folder | None
+    future: Future[tuple[Result, bytes | None]], at: int, batch: Batch, part: Folder | None
 ) -> None:
     if error := DolqError("The cluster was lost.") if future.cancelled() else future.exception():
         batch.failures[at] = _reason(error)

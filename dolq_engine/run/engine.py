@@ -76,7 +76,7 @@ def start(job: Job, registry: Registry, observe: Observer) -> Result:
     folder.create(job.manifest(registry), job.data, job.test, job.replies)
     try:
         result = play_in(folder, job, registry, observe)
-    except (DolqError, MemoryError):
+    except DolqError, MemoryError:
         folder.discard_if_idle()
         raise
     write_report(folder, result, observe)

@@ -74,7 +74,7 @@ def optional(work: Callable[[], None]) -> None:
             raise
 
 
-def resend(lost: "sys.UnraisableHookArgs") -> None:
+def resend(lost: sys.UnraisableHookArgs) -> None:
     """A `sys.unraisablehook`. Python would print and drop a Ctrl-C that lands in a finalizer."""
     if lost.exc_type is KeyboardInterrupt:
         threading.Timer(0.01, interrupt_main).start()

@@ -74,7 +74,7 @@ class Result(Stored):
         times: ArrayLike | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         experiment: str | None = None,
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """A table of time, states, observables and inputs. The rest is as in the experiment.
 
         `start` is the state at the first of `times`. An input or a dose is a number, or one for
@@ -105,7 +105,7 @@ class Result(Stored):
         times: ArrayLike | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         experiment: str | None = None,
-    ) -> "DataFrame":
+    ) -> DataFrame:
         """A table of what follows the last measurement, by default for a quarter as long again.
 
         `x_low` and `x_high` hold `x` with 95% confidence, and `x_measured_low` and
@@ -126,8 +126,8 @@ class Result(Stored):
         return DataFrame(forecast(self, self.number(experiment), course, at))
 
     def predict(
-        self, points: "Mapping[str, ArrayLike] | DataFrame", experiment: str | None = None
-    ) -> "DataFrame":
+        self, points: Mapping[str, ArrayLike] | DataFrame, experiment: str | None = None
+    ) -> DataFrame:
         """The rate of each state, at values of the variables that the equations use.
 
         A delayed variable is named as in the statements, `u(t - lag)`, or else equals `u`.
@@ -172,9 +172,7 @@ class Result(Stored):
             return {name: None for name in self.r2 if name in other.state_names}
         return r_squared(fit.record, simulated(fit, advance))
 
-    def plot(
-        self, simulation: "DataFrame | None" = None, experiment: str | None = None
-    ) -> "Figure":
+    def plot(self, simulation: DataFrame | None = None, experiment: str | None = None) -> Figure:
         """A Matplotlib figure of the data against the model, or of a table from `simulate`."""
         with LOADING:
             from dolq_engine.report.plots import Plots
@@ -214,7 +212,7 @@ class Result(Stored):
         variables = frozenset((*self.data.variables, *equations))
         return {x: Formula.read(rate, variables).as_sympy() for x, rate in equations.items()}
 
-    def _renamed(self, values: "Mapping[str, Any] | DataFrame | None") -> dict[str, Any]:
+    def _renamed(self, values: Mapping[str, Any] | DataFrame | None) -> dict[str, Any]:
         if values is None:
             return {}
         if not hasattr(values, "items"):

@@ -48,7 +48,7 @@ class Calibration:
     floors: Array
 
     @staticmethod
-    def of(smooth: Smooth, kind: Kind) -> "Calibration":
+    def of(smooth: Smooth, kind: Kind) -> Calibration:
         """Before any model."""
         record, noise = smooth.record, smooth.noise
         if kind == "counts":
@@ -86,7 +86,7 @@ class Calibration:
         """Under the noise of this kind that suits the fit best."""
         return Weights.of(self.noise(fit), fit.record, fit.predicted).log_likelihood(fit.predicted)
 
-    def reweighed(self, fit: Fit) -> tuple["Calibration", float]:
+    def reweighed(self, fit: Fit) -> tuple[Calibration, float]:
         """With the noise that the fit's residuals show, and the nats by which that is likelier."""
         weights = Weights.of(self.noise(fit), fit.record, fit.predicted)
         old, new = (
@@ -97,7 +97,7 @@ class Calibration:
         gain = float(old - new) * self.effective / len(weights.value)
         return replace(self, weights=weights, floors=weights.floors), gain
 
-    def recounted(self, fit: Fit) -> "Calibration":
+    def recounted(self, fit: Fit) -> Calibration:
         """With the effective count and the floor that the fit's residuals show."""
         sizes, shares = _independent(fit)
         least = LEAST_FREEDOM + len(fit.vector) / len(sizes)

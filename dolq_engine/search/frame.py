@@ -64,7 +64,7 @@ class Frame:
     proposal: Proposal | None = None  # where the known model came from, if not from the user
 
     @staticmethod
-    def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> "Frame":
+    def of(smooth: Smooth, knowledge: Knowledge, names: Names, order: int = 1) -> Frame:
         """At second order each state gets an unmeasured rate, and the equations are for those."""
         data, equations = smooth.record.data, dict[str, str]()
         for state in data.state_names if order == 2 else ():

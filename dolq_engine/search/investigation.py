@@ -26,6 +26,8 @@ from dolq_engine.search.session import Session
 GROWTH, ATTEMPTS = 4, 3
 # Beyond this many rows, a record that can be condensed is fitted in that form.
 DENSE = 20_000
+# If a stop came before any fit, one may still take this many seconds.
+LAST_RESORT = 5.0
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def investigate(
                 with session.stoppable():
                     _enter_chosen(session, session.archives[known])
             if session.stop and not any(archive.best() for archive in session.archives):
+                session.clock.allow(LAST_RESORT)
                 with session.stoppable():
                     session.last_resort()
             found = [archive for archive in session.archives[known:] if archive.best()]

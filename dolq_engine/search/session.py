@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from dolq_engine.errors import LLMError, OutOfTime
 from dolq_engine.inference.objective import Fit, Fitter
@@ -29,8 +29,6 @@ from dolq_engine.search.settings import SearchSettings
 
 # After a stop, the answer is put together within this many seconds.
 GRACE = 0.7
-
-Member = TypeVar("Member", Proposer, Evaluator)
 
 
 @dataclass(eq=False)
@@ -124,7 +122,9 @@ class Session:
                 self.context.emit(Notice(text=text, level="warning"))
             self.llm_spent = True
 
-    def active(self, members: Mapping[str, Member]) -> dict[str, Member]:
+    def active[Member: (Proposer, Evaluator)](
+        self, members: Mapping[str, Member]
+    ) -> dict[str, Member]:
         """Those that can still be asked."""
         return {name: m for name, m in members.items() if not (m.uses_llm and self.llm_spent)}
 

@@ -16,7 +16,7 @@ class Sharing:
     is_open: bool
 
     @staticmethod
-    def of(settings: SearchSettings, experiments: int) -> "Sharing":
+    def of(settings: SearchSettings, experiments: int) -> Sharing:
         asked = settings.constants == "separate" or bool(settings.knowledge.separate)
         several = experiments > 1
         return Sharing(several and asked, several and not asked and settings.constants is None)

@@ -41,7 +41,7 @@ class Course:
     doses: Mapping[str, Array] = field(default_factory=dict)
 
     @staticmethod
-    def of(data: Dataset, experiment: Experiment, timing: Timing) -> "Course":
+    def of(data: Dataset, experiment: Experiment, timing: Timing) -> Course:
         times, dosed = experiment.times, np.isfinite(experiment.doses).any(1)
         inputs = {
             name: Signal.of(times, column, timing.inputs.get(name, "held"))

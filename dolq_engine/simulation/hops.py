@@ -60,7 +60,7 @@ class Legs:
     powers: Array
 
     @staticmethod
-    def of(signals: Mapping[str, Signal], begins: Array, ends: Array) -> "Legs":
+    def of(signals: Mapping[str, Signal], begins: Array, ends: Array) -> Legs:
         knots = knots_of(list(signals.values()))
         first = np.searchsorted(knots, begins, side="right")
         counts = 1 + np.maximum(np.searchsorted(knots, ends) - first, 0)
@@ -75,14 +75,14 @@ class Legs:
         return Legs(tuple(signals), owner, rank, times, spans, powers)
 
     @staticmethod
-    def joined(parts: Sequence["Legs"]) -> "Legs":
+    def joined(parts: Sequence[Legs]) -> Legs:
         rank, times, spans, powers = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("rank", "times", "spans", "powers")
         )
         return Legs(parts[0].names, np.cumsum(rank == 0) - 1, rank, times, spans, powers)
 
-    def some(self, chosen: Indices) -> "Legs":
+    def some(self, chosen: Indices) -> Legs:
         """Of legs that are whole intervals, the `chosen`."""
         owner = np.arange(len(chosen))
         times, spans, powers = self.times[chosen], self.spans[chosen], self.powers[chosen]

@@ -24,7 +24,7 @@ class Signal:
     before: float
 
     @staticmethod
-    def of(times: Array, values: Array, interpolation: Interpolation) -> "Signal":
+    def of(times: Array, values: Array, interpolation: Interpolation) -> Signal:
         """Two values at one time make a step."""
         spans, powers = np.diff(times), np.zeros((len(times), 4))
         powers[:, 0] = values
@@ -43,13 +43,13 @@ class Signal:
         return Signal(times[kept], powers[kept], float(values[0]))
 
     @staticmethod
-    def joined(first: "Signal", second: "Signal") -> "Signal":
+    def joined(first: Signal, second: Signal) -> Signal:
         """`first` until the other begins."""
         early = first.knots < second.knots[0]
         knots = np.append(first.knots[early], second.knots)
         return Signal(knots, np.vstack([first.powers[early], second.powers]), first.before)
 
-    def delayed(self, lag: float) -> "Signal":
+    def delayed(self, lag: float) -> Signal:
         return Signal(self.knots + lag, self.powers, self.before)
 
     def at(self, times: Array) -> Array:

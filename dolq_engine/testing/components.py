@@ -1,7 +1,6 @@
 """What the engine expects of a component in any role."""
 
 from dataclasses import replace
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from dolq_engine.plugin.roles.component import Component
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.testing.samples import sample_context
 
-Role = TypeVar("Role", bound=Component)
 
-
-class Contract(Generic[Role]):
+class Contract[Role: Component]:
     """Set `component` to an instance of yours, in the class or from an autouse fixture."""
 
     component: Role

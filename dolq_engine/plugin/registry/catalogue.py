@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import pluggy
 
@@ -27,8 +27,6 @@ from dolq_engine.plugin.roles.method import Method
 from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.plugin.validation import validate
-
-Role = TypeVar("Role", bound=Component)
 
 HOOKS: dict[type[Component], str] = {
     Proposer: "dolq_proposers",
@@ -58,9 +56,6 @@ class Preset:
     name: str
     settings: Mapping[str, Any]
     source: Source
-
-
-Named = TypeVar("Named", Offer, Preset)
 
 
 class Registry:
@@ -131,7 +126,9 @@ class Registry:
     def preset(self, name: str) -> Mapping[str, Any]:
         return self._choose("preset", name, self.presets).settings
 
-    def _choose(self, kind: str, name: str, entries: Sequence[Named]) -> Named:
+    def _choose[Named: (Offer, Preset)](
+        self, kind: str, name: str, entries: Sequence[Named]
+    ) -> Named:
         named = [entry for entry in entries if entry.name == name]
         for provider in self._prefer:
             for entry in named:
@@ -155,7 +152,9 @@ class Registry:
         named = (offer.component for offer in self.offers if offer.name == name)
         return any(issubclass(component, role) and component.uses_llm for component in named)
 
-    def create(self, role: type[Role], name: str, options: Mapping[str, Any]) -> Role:
+    def create[Role: Component](
+        self, role: type[Role], name: str, options: Mapping[str, Any]
+    ) -> Role:
         return cast(Role, validate(self.find(role, name).component, options, f"{name}."))
 
     def versions(self) -> dict[str, str]:
@@ -175,7 +174,7 @@ class Registry:
         """Turn an exception that passed through a plugin into a message that names it."""
         try:
             yield
-        except (DolqError, MemoryError):
+        except DolqError, MemoryError:
             raise
         except Exception as error:
             if culprit := self._culprit(error):

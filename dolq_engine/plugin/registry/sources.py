@@ -23,7 +23,7 @@ class PluginFile(SourceLoader):
     source: bytes = field(repr=False)
 
     @staticmethod
-    def read(file: "str | Path | PluginFile") -> "PluginFile":
+    def read(file: str | Path | PluginFile) -> PluginFile:
         if isinstance(file, PluginFile):
             return file
         path = Path(str(file)).expanduser().resolve()

@@ -56,7 +56,7 @@ class Step(ABC):
         """How far the path would move for these values, in standard deviations of the states."""
 
     @abstractmethod
-    def take(self, values: Array, share: float = 1.0, slack: float = 0.0) -> "Step | None":
+    def take(self, values: Array, share: float = 1.0, slack: float = 0.0) -> Step | None:
         """Go a `share` of the way to `values` and their path. None if that cannot be integrated.
 
         With `slack`, the path may stray at each row by so many times the variance of the noise.

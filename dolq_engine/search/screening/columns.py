@@ -85,7 +85,7 @@ class ColumnMaker:
         curved = Shape(tuple(factor for factor in term.shape.factors if factor.size))
         seeds = np.vstack([self._drawn(curved), *self._pool.proposed(term.shape)])
         reaches = (REACH * np.fmax.reduce(np.abs(seeds))).tolist()
-        inner = map(_within, term.constants[1:], reaches)
+        inner = map(_within, term.constants[1:], reaches, strict=False)
         return replace(term, constants=(term.constants[0], *inner))
 
     def _drawn(self, shape: Shape) -> Array:

@@ -41,7 +41,7 @@ class Linearized:
     floor: float
 
     @staticmethod
-    def weak(weak: WeakForm, known: Model, state: str) -> "Linearized":
+    def weak(weak: WeakForm, known: Model, state: str) -> Linearized:
         """The `known` processes are in the equation whatever else is."""
         record, (response, target) = weak.record, weak.linearized([state])
         own = record.columns[response.states[-1]]
@@ -59,7 +59,7 @@ class Linearized:
         )
 
     @staticmethod
-    def around(fit: Fit, model: Model, calibration: Calibration, state: str) -> "Linearized":
+    def around(fit: Fit, model: Model, calibration: Calibration, state: str) -> Linearized:
         """The other equations keep their terms and this one the given ones. All can be refitted.
 
         `model` is the fit's, with the constants of the experiment to be screened.

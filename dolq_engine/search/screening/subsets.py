@@ -169,7 +169,14 @@ class Subsets:
             scores = count / 2 * np.log(errors) + size_cost(np.abs(values) * sizes, rate)
             scores += np.log1p(members.shape[1] * (LEVEL_SPREAD / SIZE_SPREAD) ** 2) / 2
             scores = np.fmin(scores + each.sum(1), np.inf)
-            found = map(Outcome, scores.tolist(), errors.tolist(), values, guessed.sum(1).tolist())
+            found = map(
+                Outcome,
+                scores.tolist(),
+                errors.tolist(),
+                values,
+                guessed.sum(1).tolist(),
+                strict=False,
+            )
             self.outcomes.update(zip(level, found, strict=True))
 
     def triangles(self, members: Indices) -> Array:

@@ -40,7 +40,7 @@ def free(value: float) -> Free:
 class Factor(NamedTuple):
     """`function(base) ** power`, of a variable or of a weighted sum of products."""
 
-    base: "str | Sum"
+    base: str | Sum
     function: str = ""
     power: float = 1
 

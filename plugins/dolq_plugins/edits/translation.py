@@ -28,7 +28,7 @@ def read(terms: Iterable[Term]) -> Law:
         values = {sympy.Dummy(): value for value in term.inner}
         try:
             products.append(_weighted(term.shape.expression(list(values)), values)[1])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             continue
     return law_of(products)
 
