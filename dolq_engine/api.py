@@ -37,6 +37,7 @@ from dolq_engine.plugin.roles.optimizer import Optimizer
 from dolq_engine.plugin.roles.problems import Objective, Problem, Step
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.simulation.hops import Hops
+from dolq_engine.simulation.paths import Follow, Journey, Path
 
 Candidate = Model  # a model under trial
 
@@ -54,10 +55,12 @@ __all__ = [
     "Experiment",
     "Feedback",
     "Finding",
+    "Follow",
     "Hops",
     "InputError",
     "Insight",
     "Integrator",
+    "Journey",
     "LLMError",
     "Label",
     "Mechanism",
@@ -68,6 +71,7 @@ __all__ = [
     "Objective",
     "Optimizer",
     "ParseError",
+    "Path",
     "Problem",
     "Proposer",
     "RateProblem",

@@ -25,7 +25,11 @@ from dolq_engine.cli.options import (
 
 Files = Annotated[
     list[str] | None,
-    Argument(metavar="DATA", help="CSV, TSV, xlsx or Parquet files.", show_default=False),
+    Argument(
+        metavar="DATA",
+        help="CSV, TSV, xlsx or Parquet files; for fit, also a PEtab problem (.yaml).",
+        show_default=False,
+    ),
 ]
 Equations = Annotated[
     list[str] | None,

@@ -19,7 +19,7 @@ from dolq_engine.run import resuming, trust
 from dolq_engine.run.batch import Batch, slug
 from dolq_engine.run.config import DEFAULT_CONFIG, read_config
 from dolq_engine.run.engine import CUT_SHORT
-from dolq_engine.run.importing import with_imports
+from dolq_engine.run.importing import with_imports, with_problem
 from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure, merge, normalised
@@ -34,7 +34,8 @@ def start(
     values = _with_config(given, fitting)
     as_json = bool(values.pop("json", False))
     progress = Progress()
-    settings, registry = load_plugins(configure(values), progress)
+    settings = configure(values)
+    settings, registry = load_plugins(with_problem(settings, settings.data, fitting), progress)
     settings = for_task(settings, fitting, progress)
     if not (settings.data or settings.example):
         if fitting:

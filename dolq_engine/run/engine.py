@@ -146,7 +146,12 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         rng = np.random.default_rng(settings.seed)
         context = Context(job.data, team.integrator, settings.knowledge, llm, emit, rng)
         session = Session(settings, team, context, Clock(settings.time_limit, interrupts.received))
-        if settings.equations:
+        if settings.problem:
+            with LOADING:
+                from dolq_engine.petab.answering import fit_problem
+
+            answer = fit_problem(settings.problem, session)
+        elif settings.equations:
             answer = fit_given(settings.equations, session, job.test)
         elif settings.extend:
             answer = extend(settings.extend, session, job.test)

@@ -30,6 +30,8 @@ MOST_ROWS = 2000
 
 def forecast(result: Stored, number: int, course: Course, times: Array) -> dict[str, Array]:
     """Of the experiment with that number, driven by the `course`."""
+    if result.run.settings.get("problem"):
+        raise InputError("A PEtab problem has no forecast. Use simulate.")
     scenario, rng = Scenario.of(result.answer, result.data, number), np.random.default_rng(0)
     for delay in (x for x in scenario.model.delays if x.source in scenario.model.states):
         raise InputError(f"A forecast cannot follow the delayed state {delay.name}. Use simulate.")

@@ -1,16 +1,23 @@
 """Files in other tools' formats, turned into settings so that a run folder needs none of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from dolq_engine.data.layout import Layout
 from dolq_engine.errors import InputError
 from dolq_engine.loading import LOADING
 from dolq_engine.model.statements import lines
 from dolq_engine.run.config import is_sbml
-from dolq_engine.run.settings import merge
+from dolq_engine.run.settings import Settings, merge
+
+SETTLED_BY_PETAB = (
+    *Layout.model_fields,
+    *("equations", "test", "noise", "constants", "knowledge", "optimizer", "evaluator", "preset"),
+)
 
 
 def with_imports(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,3 +37,25 @@ def with_imports(values: Mapping[str, Any]) -> dict[str, Any]:
                 found["knowledge"] = known.model_dump()
             found = merge({"knowledge": {"guesses": guesses}}, found, {key: [*statements, *own]})
     return found
+
+
+def is_petab(source: object) -> bool:
+    return isinstance(source, str | PathLike) and Path(source).suffix.lower() in (".yaml", ".yml")
+
+
+def with_problem(settings: Settings, sources: Sequence[object], fitting: bool) -> Settings:
+    """With the PEtab problem, if that is what the `sources` of data are."""
+    if (path := next(filter(is_petab, sources), None)) is None:
+        return settings
+    if not fitting or len(sources) > 1:
+        raise InputError(f"{path} is a PEtab problem. Give it to fit, with no other data.")
+    default = Settings()
+    for name in SETTLED_BY_PETAB:
+        if getattr(settings, name) != getattr(default, name):
+            raise InputError(f"A PEtab problem takes no {name}. Its own files say what is fitted.")
+    with LOADING:
+        from dolq_engine.petab.reading import read_problem
+
+    problem = read_problem(Path(str(path)))
+    equations = tuple(problem.statements())
+    return settings.model_copy(update={"problem": problem, "equations": equations})

@@ -8,6 +8,7 @@ from dolq_engine.data.layout import Layout, Mentions
 from dolq_engine.errors import InputError
 from dolq_engine.loading import LOADING
 from dolq_engine.model.statements import mentions
+from dolq_engine.petab.experiments import dataset
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.run import batch, engine
@@ -42,6 +43,8 @@ def load_plugins(settings: Settings, observe: Observer) -> tuple[Settings, Regis
 def read_data(settings: Settings, given: Sequence[object] = ()) -> list[Dataset]:
     """The problems in `given`, else in the settings' files or example."""
     sources = given or settings.data
+    if settings.problem:
+        return [replace(dataset(settings.problem), description=settings.describe)]
     if settings.example is None:
         with LOADING:
             from dolq_engine.data.reading import read  # pandas is slow to import

@@ -16,6 +16,7 @@ from pydantic import (
 from dolq_engine.data.layout import Layout
 from dolq_engine.llm.settings import LLMSettings
 from dolq_engine.model.statements import lines
+from dolq_engine.petab.problem import Problem
 from dolq_engine.plugin.registry.sources import PluginFile
 from dolq_engine.plugin.validation import validate
 from dolq_engine.search.settings import SearchSettings
@@ -39,6 +40,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
     describe: str = Field("", description="A few sentences about the system.")
     test: tuple[str, ...] = Field((), description="Files that are predicted and never fitted.")
     equations: Equations = Field((), description="For `fit`: the statements of the model.")
+    problem: Problem | None = Field(None, description="What a PEtab file in `data` was read as.")
     extend: Equations = Field((), description="For `run`: a model to keep, and to add to.")
 
     proposer: tuple[str, ...] = Field((), description="Proposers in place of the default ones.")

@@ -1,8 +1,9 @@
 """Which components a run uses, given its settings."""
 
 from dolq_engine.errors import unknown
-from dolq_engine.plugin.registry.catalogue import Registry, Role
+from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.backend import Backend
+from dolq_engine.plugin.roles.component import Component
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.integrator import Integrator
 from dolq_engine.plugin.roles.method import Method
@@ -32,7 +33,7 @@ def asks_llm(settings: Settings, registry: Registry) -> bool:
 def assemble(settings: Settings, registry: Registry) -> Team:
     _check_names(settings, registry)
 
-    def create(role: type[Role], name: str) -> Role:
+    def create[Role: Component](role: type[Role], name: str) -> Role:
         return registry.create(role, name, settings.options.get(name, {}))
 
     defaults, with_llm = registry.defaults, asks_llm(settings, registry)

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from dolq_engine.api import Array, Hops, Integrator, hookimpl
+from dolq_engine.api import Array, Follow, Hops, Integrator, Model, hookimpl
+from dolq_plugins.casadi.paths import Follower
 from dolq_plugins.casadi.system import System, system_of
 
 # A hop whose step has shrunk to this share of its span has met a pole.
@@ -44,6 +45,10 @@ class Casadi(Integrator):
                 if hops.jointly and (work[some, -3] < 1).any():
                     break
         return np.where(work[:, -3:-2] < 1, np.nan, work[:, :size])
+
+    def follower(self, model: Model) -> Follow:
+        with _LOCK:
+            return Follower(model)
 
 
 def _march(

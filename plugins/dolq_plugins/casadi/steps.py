@@ -13,7 +13,7 @@ _WEIGHTS = casadi.DM(DOP853.B)
 _ERRORS = [casadi.DM(weights[:-1]) for weights in (DOP853.E5, DOP853.E3)]
 
 # Steinebach's RODASP. Plain RODAS loses its order where a fast state follows a slow one.
-_GAMMA = 0.25
+GAMMA = 0.25
 _NODES = (0, 0.75, 0.21, 0.63, 1, 1)
 _IN_TIME = (0.25, -0.5, -0.023504, -0.0362, 0, 0)
 _LAST = (-7.170454962423024, -4.741636671481785, -16.31002631330971, -1.062004044111401)
@@ -32,6 +32,10 @@ _C = (
     (10.81793056857153, 6.780270611428266, 19.5348594464241),
     (34.19095006749676, 15.49671153725963, 54.7476087596413, 14.16005392148534),
     (34.62605830930532, 15.30084976114473, 56.99955578662667, 18.40807009793095, -40 / 7),
+)
+_DENSE = (
+    (25.09876703708589, 11.62013104361867, 28.49148307714626, -5.664021568594133),
+    (1.638054557396973, -0.7373619806678748, 8.47791821923899, 15.9925314877952, -32 / 17),
 )
 
 
@@ -53,11 +57,28 @@ def dormand_prince(
 def rosenbrock(rates: Rates, state: Any, time: Any, step: Any, scale: Any) -> tuple[Any, Any, Any]:
     now, size = rates(state, time), state.numel()
     slopes = casadi.diag(1 / scale) @ casadi.jacobian(now, state) @ casadi.diag(scale)
-    basis, triangle = casadi.qr(casadi.SX.eye(size) / (_GAMMA * step) - slopes)
-    drift, stages = casadi.jacobian(now, time), list[Any]()
+    basis, triangle = casadi.qr(casadi.SX.eye(size) / (GAMMA * step) - slopes)
+    end, miss, _ = rosenbrock_cubic(
+        rates, state, time, step, lambda x: scale * casadi.solve(triangle, basis.T @ (x / scale))
+    )
+    return end, casadi.norm_2(miss / scale), 0
+
+
+def rosenbrock_cubic(
+    rates: Rates, state: Any, time: Any, step: Any, solve: Callable[[Any], Any]
+) -> tuple[Any, Any, list[Any]]:
+    """The end, its error and the cubic on the way. `solve` divides by `1/(GAMMA*step) - slopes`."""
+    drift, stages = casadi.jacobian(rates(state, time), time), list[Any]()
     for node, in_time, a, c in zip(_NODES, _IN_TIME, _A, _C, strict=True):
         inner = state + sum(x * stage for x, stage in zip(a, stages, strict=True))
         side = rates(inner, time + node * step) + step * in_time * drift
         side += sum(x * stage for x, stage in zip(c, stages, strict=True)) / step
-        stages.append(scale * casadi.solve(triangle, basis.T @ (side / scale)))
-    return inner + stages[-1], casadi.norm_2(stages[-1] / scale), 0
+        stages.append(solve(side))
+    end = inner + stages[-1]
+    bend, twist = (sum(x * stage for x, stage in zip(d, stages, strict=False)) for d in _DENSE)
+    return end, stages[-1], [state, end - state + bend, twist - bend, -twist]
+
+
+def next_step(step: Any, excess: Any, order: int) -> Any:
+    """After a step whose error was `excess` times the tolerance."""
+    return step * casadi.fmin(casadi.fmax(0.8 * excess ** (-1 / order), 0.1), 5)

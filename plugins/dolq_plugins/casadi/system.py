@@ -7,7 +7,7 @@ import casadi
 import numpy as np
 
 from dolq_engine.api import Array, Constant, Hops, Model
-from dolq_plugins.casadi.steps import dormand_prince, rosenbrock
+from dolq_plugins.casadi.steps import dormand_prince, next_step, rosenbrock
 
 
 class System:
@@ -59,11 +59,10 @@ class System:
             lambda x, s: self._rates(x, s, given), state, done, step, scale
         )
         good = error <= tolerance
-        growth = casadi.fmin(casadi.fmax(0.8 * (error / tolerance) ** (-1 / order), 0.1), 5)
         after = casadi.vertcat(
             casadi.if_else(good, end, state),
             casadi.if_else(good, casadi.if_else(wish >= 1 - done, 1, done + step), done),
-            step * growth,
+            next_step(step, error / tolerance, order),
             casadi.if_else(good, stiffness, last),
         )
         before = casadi.vertcat(state, done, wish, last)

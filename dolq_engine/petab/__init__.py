@@ -1,0 +1,1 @@
+"""Estimation problems in PEtab: reading them, their likelihood, and the search for its maximum."""
