@@ -124,4 +124,4 @@ def unwrapped(seconds: Array, period: float) -> Array:
         return seconds
     wraps = (steps <= -period / 2) & (steps + period <= 2 * np.quantile(steps[steps > 0], 0.9))
     turns: Array = np.cumsum(np.append(0.0, wraps))
-    return seconds + period * turns
+    return np.asarray(seconds + period * turns)

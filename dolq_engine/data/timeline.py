@@ -55,7 +55,7 @@ def find_timeline(table: Table, layout: Layout, free: list[str]) -> Timeline:
     timed = set(table.frame[SOURCE][~blank])
     if timed and (lost := set(table.frame[SOURCE]) - timed):
         raise InputError(f"{table.files[min(lost)]} has no times in {column!r}. Head them alike.")
-    table.drop(blank, "without a time")
+    table.drop(np.asarray(blank), "without a time")
     if not table.is_dated(column) or table.frame.empty:
         spans = [word for word in words(column)[1:] if is_span(word)]
         return Timeline(column, table.unit(column) or "".join(spans[:1]), (column,))

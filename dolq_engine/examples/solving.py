@@ -15,7 +15,7 @@ from dolq_engine.model.functions import numeric, symbol
 
 # A model that needs more evaluations than this has stalled.
 MAX_EVALUATIONS = 200_000
-# The warning filters are the whole process's, and so is the state of LSODA before SciPy 1.17.
+# The warning filters are the whole process's.
 _ONE_AT_A_TIME = Lock()
 
 

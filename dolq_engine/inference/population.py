@@ -291,9 +291,9 @@ def _linearized(fit: Fit, scale: Scale) -> tuple[Subjects, Callable[[Array], Fit
     squares = float(left @ left) + fit.weights.floor * len(left)
     spare = np.sum(record.side == 0) - fit.tangent.smoother.starts - count * (first + size)
     least = fit.weights.floor * len(left) / squares  # errors below the precision are independent
-    freedom = max(spare * max(independent_share(left), least), min(spare, count), 1)
-    lead, own = triangles[:, :first], triangles[:, first:-1]
-    subjects = Subjects(scale.scaled(table), own[..., first:-1], own[..., -1], squares, freedom)
+    freedom = max(float(spare * max(independent_share(left), least)), min(int(spare), count), 1)
+    lead, rest = triangles[:, :first], triangles[:, first:-1]
+    subjects = Subjects(scale.scaled(table), rest[..., first:-1], rest[..., -1], squares, freedom)
 
     def follow(step: Array) -> Fit:
         pull = lead[..., first:] @ np.column_stack([step, np.ones(count)])[..., None]

@@ -111,8 +111,7 @@ def _spline(times: Array, values: Array, degree: int, at: Array) -> Array:
     """The spline through the values, and its first and second derivatives."""
     spline = make_interp_spline(evened(times), values, degree)
     clock, pace, change = (evened(times, at, order) for order in range(3))
-    # A derivative above the degree crashes SciPy 1.15.
-    value, slope, bend = (spline(clock, k) if k <= degree else 0 * clock for k in range(3))
+    value, slope, bend = (spline(clock, k) for k in range(3))
     return np.array([value, slope * pace, bend * pace**2 + slope * change])
 
 

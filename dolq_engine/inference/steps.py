@@ -47,7 +47,9 @@ class Task:
     @cached_property
     def _least(self) -> Array:
         """The sizes and spreads that the data show. A path that fits badly may have far less."""
-        return np.nan_to_num([np.sqrt(np.mean(self.measured**2, axis=0)), self.measured.std(0)])
+        return np.asarray(
+            np.nan_to_num([np.sqrt(np.mean(self.measured**2, axis=0)), self.measured.std(0)])
+        )
 
     def spreads(self, path: Array, sizes: Array) -> Array:
         return np.asarray(np.max([path.std(0), 1e-3 * sizes, self._least[1]], axis=0))
@@ -137,7 +139,7 @@ class Tangent:
         path, shift = self.path, share * self.shift(vector)
         falling = self.task.amounts & (path > 0) & (shift < -path / 2)
         gentler = path / 2 * np.exp(np.maximum(2 * shift / path + 1, -5))
-        return np.where(falling, gentler, path + shift)
+        return np.asarray(np.where(falling, gentler, path + shift))
 
     @cached_property
     def response(self) -> Response:

@@ -133,7 +133,7 @@ class _Seeder:
         return np.asarray(low * (high / low) ** self.uniform[self.open(scale)[0]])
 
     def value(self, part: sympy.Expr) -> Array:
-        return np.atleast_2d(numeric(part)(self.known))
+        return np.asarray(np.atleast_2d(numeric(part)(self.known)))
 
     def open(self, part: sympy.Expr) -> list[str]:
         return sorted(s.name for s in part.free_symbols if s.name not in self.known)

@@ -191,7 +191,7 @@ class Courses:
 
 
 def _within(leg: Leg, course: Course) -> Array:
-    return np.minimum(np.maximum(course.times[leg.own], leg.path.times[0]), leg.path.times[-1])
+    return np.asarray(course.times[leg.own].clip(leg.path.times[0], leg.path.times[-1]))
 
 
 def _is_steady(path: Path, floors: Array) -> bool:
@@ -205,7 +205,7 @@ def _courses(problem: Problem, model: Model) -> tuple[dict[tuple[str, str], int]
     rows: dict[tuple[str, str], list[int]] = {("", m.before): [] for m in measurements if m.before}
     settling = set(rows)
     times = [math.inf if m.time is None else m.time for m in measurements]
-    for row in np.argsort(times, kind="stable"):
+    for row in np.argsort(times, kind="stable").tolist():
         rows.setdefault((measurements[row].before, measurements[row].condition), []).append(row)
     places = {key: place for place, key in enumerate(rows)}
     return places, [

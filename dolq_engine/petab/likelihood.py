@@ -131,7 +131,7 @@ class Likelihood:
         means = (point.errors * point.spreads + self.targets)[: self.count]
         scales = [self.problem.observables[m.observable].scale for m in self.problem.measurements]
         logged = np.exp(means * np.array([base(scale) for scale in scales]))
-        return np.where(np.array(scales) == "lin", means, logged)
+        return np.asarray(np.where(np.array(scales) == "lin", means, logged))
 
     def r2(self, point: Point, rows: Sequence[int]) -> dict[str, float | None]:
         """Of each observable among these measurements."""

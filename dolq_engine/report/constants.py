@@ -50,7 +50,7 @@ class Row:
 
     @property
     def note(self) -> str:
-        kind = "" if self.kind == "constant" else self.kind
+        kind: str = "" if self.kind == "constant" else self.kind
         meaning = f'"{self.meaning}"' if self.meaning else ""
         if self.varies:
             kind = "population's centre" if self.spread else "mean of the experiments"

@@ -100,7 +100,7 @@ def _as_flows(archive: Archive, entry: Entry) -> Entry:
 
     def is_same(other: Fit | None) -> bool:
         most = (fit.misfit + calibration.floor) * np.exp(2 * MIRRORED / calibration.effective)
-        return other is not None and other.converged and other.misfit < most
+        return other is not None and other.converged and bool(other.misfit < most)
 
     images = mirror_images(fit, archive.fitter)
     fit = max([fit, *(x for x in images if is_same(x) and is_mechanism(x, frame))], key=speeds)

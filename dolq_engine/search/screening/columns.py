@@ -113,7 +113,7 @@ def evaluate(shape: Shape, points: dict[str, Array], seeds: Array) -> Array:
                 numeric(denominator)({**points, **dict(zip(SLOTS, own, strict=False))})
             )
             broken |= (value.min(1) * value.max(1) <= 0)[:, None]
-    return np.where(broken, np.nan, shape.evaluate(points, constants))
+    return np.asarray(np.where(broken, np.nan, shape.evaluate(points, constants)))
 
 
 @lru_cache(maxsize=10_000)

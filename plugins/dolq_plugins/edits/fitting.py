@@ -80,7 +80,9 @@ class Fitter:
             column /= np.sqrt(np.einsum("ij,ij->i", column, column) + RIDGE**2)[:, None]
             left -= np.einsum("ij,ij->i", left, column)[:, None] * column
             later -= np.einsum("ikj,ij->ik", later, column)[..., None] * column[:, None]
-        return np.where(broken, np.inf, np.einsum("ij,ij->i", left, left) + self.regression.floor)
+        return np.asarray(
+            np.where(broken, np.inf, np.einsum("ij,ij->i", left, left) + self.regression.floor)
+        )
 
     def errors_with_one(self, common: Array, columns: Array) -> Array:
         """The same for trials of one column, far more quickly and to half of the digits."""
@@ -89,7 +91,7 @@ class Fitter:
         sizes, shadows = np.einsum("ij,ij->i", columns, columns), columns @ basis
         new = sizes * (1 + RIDGE**1.5) - np.einsum("ij,ij->i", shadows, shadows)
         errors = np.abs(target @ target - (columns @ target) ** 2 / new)
-        return np.where(new > 0, errors + self.regression.floor, np.inf)
+        return np.asarray(np.where(new > 0, errors + self.regression.floor, np.inf))
 
     def fit(self, law: Law, bar: float = math.inf) -> Fit | None:
         """By variable projection, for as long as there is hope of an error below the `bar`."""
@@ -127,7 +129,7 @@ class Fitter:
         for k, term in enumerate(law):
             for factor in (factor for factor in term if factor not in factors):
                 factors[factor] = evaluate(with_values((factor,), numbers)[0], regression.points)
-            table[k] = math.prod(map(factors.get, term), start=self._ones) @ regression.weights  # type: ignore[type-var]
+            table[k] = math.prod((factors[x] for x in term), start=self._ones) @ regression.weights
         columns, slopes = table[:, 0], (table[:, 1:] - table[:, :1]) / nudges[:, None]
         sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns))
         if not (np.isfinite(sizes).all() and np.isfinite(slopes).all() and sizes.all()):

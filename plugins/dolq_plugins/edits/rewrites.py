@@ -96,7 +96,7 @@ def _widened(factor: Factor, parts: Parts, fitter: Fitter) -> Iterator[Factor]:
     if len(own) >= MOST_SUMMANDS:
         return
     size = np.median(np.abs(fitter.values((Factor(base),))))
-    size = 1 if function in ("exp", "sin", "cos", "tanh") else size
+    size = np.float64(1) if function in ("exp", "sin", "cos", "tanh") else size
     for part in parts.summands():
         if all(part != known for _, known in own):
             unit = size / np.abs(fitter.values(part)).mean()

@@ -86,7 +86,7 @@ class Scientist(Evaluator):
         answers, ballots = [], []
         for _ in range(self.votes):
             order = rng.permutation(len(models))
-            shuffled = [terms[k] for k in rng.permutation(len(terms))]
+            shuffled = [terms[k] for k in rng.permutation(len(terms)).tolist()]
             request = review.request(context.data, [models[k] for k in order], shuffled)
             request = replace(request, temperature=self.temperature, seed=int(rng.integers(2**30)))
             answers.append(context.llm.ask(request, "evaluator"))
