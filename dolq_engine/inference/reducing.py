@@ -11,6 +11,8 @@ from dolq_engine.inference.differences import differences, stencils
 
 # Experiments are condensed to no fewer rows than this in all, nor than a third of it each.
 WORKING_ROWS = 150
+# So many experiments are searched, if the rows allow it.
+SAMPLED = 12
 DEGREE = 5
 # The number of rows is chosen on a sample of this size.
 SAMPLE = 20_000
@@ -27,7 +29,9 @@ def reduced(data: Dataset, rows: int) -> tuple[Dataset, bool]:
     """
     count, lengths = len(data.experiments), [len(e.times) for e in data.experiments]
     least = max(WORKING_ROWS // count, WORKING_ROWS // 3)
-    most = int(np.clip(rows // min(sum(lengths) / count, least), 1, count))
+    length = min(sum(lengths) / count, least)
+    # Constants of each experiment's own cost the cube of their number, so fewer are searched.
+    most = int(np.clip(min(rows // length, max(SAMPLED, rows // 6 // length)), 1, count))
     sample = [data.experiments[k] for k in np.linspace(0, count - 1, most).round().astype(int)]
     short = [_condensed(e, least, 2 * rows, data.hold_inputs) for e in sample]
     total = sum(len(e.times) for e in short)

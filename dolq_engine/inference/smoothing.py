@@ -160,7 +160,7 @@ def _denoise(times: Array, values: Array, variance: Array) -> Array:
 
     _, solved, roughness = best([widths * band[0].mean() * ratio for ratio in _ROUGHNESS])
     for _ in range(3):
-        local = gaussian_filter1d((roughness * solved) ** 2 / widths, max(2, count / 40))
+        local = gaussian_filter1d((roughness * solved) ** 2 / widths, np.clip(count / 40, 2, 60))
         profile = (local + 1e-3 * np.median(local)) * widths
         _, solved, roughness = best([profile * ratio for ratio in (1, 4, 16)])
     pull = sum(np.pad(weights[:, k] * solved, (k, ORDER - k)) for k in range(ORDER + 1))

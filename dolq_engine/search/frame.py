@@ -33,6 +33,8 @@ MISSING = 0.5
 # An equation is simple if its shapes, and 2 for each term, cost less than this many nats and this
 # many choices of a variable.
 SIMPLE, SIMPLE_CHOICES = 16.0, 6
+# Screening around a fit costs the fourth power of the states. Beyond so many, it is rationed.
+WIDE_SYSTEM = 12
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ class Frame:
         )
         inputs = (*data.inputs, *map(Variable, names))
         return replace(data, inputs=inputs, experiments=tuple(padded)) if names else data
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.open) > WIDE_SYSTEM
 
     @cached_property
     def weak(self) -> WeakForm | None:

@@ -14,8 +14,8 @@ from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.plugin.roles.feedback import Feedback, Scored
-from dolq_engine.scoring.adequacy import is_adequate
-from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.scoring.adequacy import is_adequate, is_established
+from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame
 from dolq_engine.search.jury import imitations
 from dolq_engine.search.pool import Pool
@@ -103,9 +103,20 @@ class Loop:
         if self._selection.is_settled:
             # With inner constants, a stray factor of an LLM's term can pass for a constant.
             return 1 if asking and any(term.inner for term in best.candidate.terms) else 0
+        if self._is_outdone():
+            return 0
         if asking:
             return patience if feedback.adequate and feedback.simple else math.inf
         return 0 if not proposers else 1 if feedback.adequate else patience
+
+    def _is_outdone(self) -> bool:
+        """Whether a simple model that leaves only noise is out of reach for further rounds."""
+        archive, ours = self._archive, self._selection.best
+        leader = archive.best()
+        if not (leader and ours and is_established(leader.fit)) or self._feedback.heard:
+            return False
+        behind = archive.score(ours) > archive.score(leader) + HOPELESS
+        return leader.frame.intricacy(leader.model) <= 1 and (behind or self._frame.is_wide)
 
     def _propose(self) -> list[Model]:
         models, hindsight, tokens = [], self._feedback.best is not None, self._tokens

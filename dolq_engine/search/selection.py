@@ -21,7 +21,7 @@ from dolq_engine.search.screening.finalists import finalists
 from dolq_engine.search.screening.linearized import Linearized
 from dolq_engine.search.screening.regression import blends, noises
 from dolq_engine.search.screening.shortlist import screen
-from dolq_engine.search.screening.subsets import Subsets
+from dolq_engine.search.screening.subsets import Option, Subsets
 from dolq_engine.search.sharing import Sharing
 
 # How often the pool is screened again around a better fit, in one round.
@@ -36,6 +36,8 @@ PLAUSIBLE = 10.0
 NEEDED = 1e6
 # After a screening, so many of the best models are tried with a term less.
 PRUNED = 4
+# Of a wide system, so many equations are screened around a fit.
+DOUBTFUL = 4
 
 
 class Selection:
@@ -109,7 +111,7 @@ class Selection:
         """For a proposer's own search: in weak form, or around the best model."""
         if state not in self._frame.open:
             return None
-        if (around or not self._weak) and (best := self.best):
+        if ((around and not self._frame.is_wide) or not self._weak) and (best := self.best):
             model, calibration = best.fit.of_experiment(0), self._archive.calibration
             linear = Linearized.around(best.fit, model, calibration, state)
         elif self._weak:
@@ -142,6 +144,8 @@ class Selection:
         for _ in range(PASSES):
             if (best := self.best) is None or self.is_settled or not len(self._pool):
                 return
+            if self._frame.is_wide and is_adequate(best.fit):
+                return
             if self._screened_around == (version := (best.model.structure, self._screened)):
                 return
             self._screened_around = version
@@ -162,9 +166,14 @@ class Selection:
         terms = chosen(model.terms) if model else leading
         columns = self._maker.make(points, terms)
         costs = np.array([frame.prior.cost(shape) for shape in columns.shapes])
-        mixed, options = blends(columns.values, costs[columns.owners]), []
+        mixed, options = blends(columns.values, costs[columns.owners], len(frame.open)), []
+        screened = self._doubtful(around) if around else frame.open
         for state in frame.open:
             self._check()
+            own = [term for term in terms if term.state == state]
+            if state not in screened:
+                options.append([Option(tuple(own), 0.0, 1.0, 0.0, exact=False)])
+                continue
             if around and model:
                 linear = Linearized.around(around, model, self._archive.calibration, state)
             else:
@@ -177,7 +186,6 @@ class Selection:
                 frame.prior.costs(state, columns.shapes, (t for t in leading if t.state != state)),
                 {term.shape for term in known.equation(state)},
             )
-            own = [term for term in terms if term.state == state]
             options.append(
                 screen(subsets, own, not around or frame.prior.structure(own) > PLAUSIBLE)
             )
@@ -191,6 +199,13 @@ class Selection:
         models = [self._complete(known, terms, separate) for terms in systems]
         self._fit(models, around.path if around else None)
         self._prune()
+
+    def _doubtful(self, fit: Fit) -> Sequence[str]:
+        """The equations to screen around a fit: of a wide system, those of the worst columns."""
+        if not self._frame.is_wide:
+            return self._frame.open
+        shares = dict(zip(fit.record.columns, fit.independent / fit.misfits, strict=True))
+        return sorted(self._frame.open, key=lambda state: shares.get(state, 0))[:DOUBTFUL]
 
     def _prune(self) -> None:
         """Try each of the leading models without its weakest term, if the data can spare that."""

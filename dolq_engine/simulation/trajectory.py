@@ -15,6 +15,8 @@ TOLERANCE = 1e-11
 FLOOR = 1e-6
 # Up to this many hops are made one after another, and the times between then filled in at once.
 ANCHORS = 900
+# So many times are reached from one anchor.
+FILLED = 12
 # A hop that fails is tried again in this many parts, and those too, down to this depth.
 PARTS, DEPTH = 8, 5
 # The past of a delayed state is a spline through this many points a lag.
@@ -119,9 +121,19 @@ class _Run:
         for name, signal in self.past.items():
             own = states[np.searchsorted(anchors, even), self.model.states.index(name)]
             self.past[name] = Signal.joined(signal, Signal.of(even, own, "smooth"))
+        return self._fill(signals, anchors, states, times), states[-1]
+
+    def _fill(
+        self, signals: dict[str, Signal], anchors: Array, states: Array, times: Array
+    ) -> Array:
+        """The states at `times`. Every few are reached first, and are anchors for the others."""
+        if len(times) > FILLED * len(anchors):
+            some = times[FILLED // 2 :: FILLED // 2]
+            found = np.vstack([states, self._fill(signals, anchors, states, some)])
+            anchors, firsts = np.unique(np.append(anchors, some), return_index=True)
+            states = found[firsts]
         nearest = np.searchsorted(anchors, times, side="right") - 1
-        legs = Legs.of(signals, anchors[nearest], times)
-        return self._over(legs, states[nearest]), states[-1]
+        return self._over(Legs.of(signals, anchors[nearest], times), states[nearest])
 
     def _march(
         self, signals: dict[str, Signal], anchors: Array, state: Array, depth: int

@@ -10,9 +10,9 @@ DIRECTIONS = 56
 OPEN_DIRECTIONS = 120
 
 
-def blends(columns: Array, costs: Array) -> Array:
-    """Random mixtures of the columns, richer in the cheap ones."""
-    mixing = np.random.default_rng(0).standard_normal((DIRECTIONS, len(columns)))
+def blends(columns: Array, costs: Array, states: int) -> Array:
+    """Random mixtures of the columns, richer in the cheap ones. Many states need more."""
+    mixing = np.random.default_rng(0).standard_normal((max(DIRECTIONS, 4 * states), len(columns)))
     sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns))
     return np.asarray((mixing * np.exp(-costs / 2) / sizes) @ columns)
 

@@ -51,7 +51,9 @@ def dormand_prince(
     # The last stage and the end share their time, so they give the fastest rate at work.
     apart = casadi.sumsqr((rates(end, time + step) - stages[:, -1]) / scale)
     stiffness = step * casadi.sqrt(apart / (casadi.sumsqr((end - inner) / scale) + 1e-300))
-    return end, step * fifth / casadi.sqrt(fifth + 0.01 * third + 1e-300), stiffness
+    error = step * fifth / casadi.sqrt(fifth + 0.01 * third + 1e-300)
+    # The quotient says nothing of a step that went wild, and is zero once its divisor overflows.
+    return end, casadi.if_else(step**2 * third < 1, error, step * casadi.sqrt(third)), stiffness
 
 
 def rosenbrock(rates: Rates, state: Any, time: Any, step: Any, scale: Any) -> tuple[Any, Any, Any]:

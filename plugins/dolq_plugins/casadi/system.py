@@ -9,6 +9,9 @@ import numpy as np
 from dolq_engine.api import Array, Constant, Hops, Model
 from dolq_plugins.casadi.steps import dormand_prince, next_step, rosenbrock
 
+# Each number of rows needs a function of its own, whose time and memory grow with it.
+ROWS_A_CALL = 512
+
 
 class System:
     """The rates over a hop, as functions of the share of it that is done."""
@@ -30,6 +33,10 @@ class System:
         self._mapped: dict[tuple[bool, int, int], tuple[Any, Any]] = {}
 
     def step(self, implicit: bool, work: Array, given: Array, steps: int) -> Array:
+        if len(work) > ROWS_A_CALL:
+            cuts = range(ROWS_A_CALL, len(work), ROWS_A_CALL)
+            parts = zip(np.split(work, cuts), np.split(given, cuts), strict=True)
+            return np.vstack([self.step(implicit, *part, steps) for part in parts])
         key = (implicit, steps, len(work))
         if key not in self._mapped:
             self._mapped[key] = self._repeated(implicit, steps).map(len(work)).buffer()

@@ -15,6 +15,8 @@ from dolq_plugins.edits.translation import read, written
 FEW_CONSTANTS = 3
 # The terms of so many of the closest laws are offered, and of so many short ones.
 OFFERED = 8
+# In one turn so many equations are edited, those that fit worst.
+MOST_EQUATIONS = 6
 
 
 @dataclass
@@ -39,6 +41,9 @@ class Edits(Proposer):
             return []
         best = feedback.best.candidate
         states = [state for state in best.states if _is_doubtful(best.equation(state), feedback)]
+        if len(states) > MOST_EQUATIONS:
+            errors = feedback.best.errors
+            states = sorted(states, key=lambda state: -errors.get(state, 0))[:MOST_EQUATIONS]
         own = memory.favourite is not None and memory.favourite.structure == best.structure
         if not states or (own and feedback.adequate):
             return []

@@ -9,6 +9,9 @@ from dolq_engine.api import Context, Feedback, Proposer, Term, hookimpl
 from dolq_plugins.library.families import Families
 from dolq_plugins.library.growth import grow
 
+# However many variables there are, any two may interact.
+MOST_PRODUCTS = 2000
+
 
 class Library(Proposer):
     """Plain terms first, then those with inner constants, then variations on the best terms."""
@@ -22,7 +25,8 @@ class Library(Proposer):
             context.memory["library"] = Families(feedback, context)
         families: Families = context.memory["library"]
         if feedback.round == 1:
-            return families.cheapest(families.plain(), self.shapes)
+            terms = families.cheapest(families.plain(), self.shapes)
+            return terms + families.cheapest(families.monomials([2]), MOST_PRODUCTS)
         terms = list(grow(feedback, families))
         if feedback.round == 2:
             terms += families.curved()

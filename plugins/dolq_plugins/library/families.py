@@ -14,6 +14,8 @@ from dolq_plugins.library.forcing import forcing
 HIGHEST_DEGREE = 5
 # With more variables than this, curved forms in two of them would cost too much to be chosen.
 MOST_FOR_PAIRS = 6
+# With more than this, the monomials alone fill the first round.
+MOST_FOR_PRODUCTS = 16
 
 # Forms, by what their variables must be. `k` is a positive constant; `a`, `b`, `c` are any.
 Table = dict[str, Sequence[str]]
@@ -66,7 +68,10 @@ class Families:
         pairs = (t for t in products(waves, waves + inverses) if len(t.shape.variables) == 1)
         more = list({term.shape: term for term in pairs}.values())
         forms = reciprocals + waves + more + self._forms(PLAIN)
-        yield from forms + self._forms(PLAIN_PAIRS, combinations(self.names, 2))
+        yield from forms
+        if len(self.names) > MOST_FOR_PRODUCTS:
+            return
+        yield from self._forms(PLAIN_PAIRS, combinations(self.names, 2))
         yield from products(forms, self.monomials([1]))
         yield from products(reciprocals, self.monomials([2]))
         yield from products(waves, waves + reciprocals + more)
