@@ -119,9 +119,9 @@ class Prior:
             (base, each), own = self._moves(shape.variables), form(shape)
             count, known = forms.get(own, 0), stems if own.stems <= stems else _NONE
             cost = self._form(own, count + 1, known) - (count and self._form(own, count, known))
-            costs.append(
-                each[state] + (0 if shape in present else base + min(cost, self.cost(shape)))
-            )
+            # A form that a large model is all but sure to have is a gain once, not for each shape.
+            new = base + max(min(cost, self.cost(shape)), 0)
+            costs.append(each[state] + (0 if shape in present else new))
         return costs
 
     def _order(self, own: Form) -> tuple[float, tuple[str, ...], tuple[int, ...]]:
