@@ -79,8 +79,7 @@ def accept_ties(
         odds[k] = chance / (1 - totals[tie.name]) * widths[place[tie.name]]
     ties, owners = list(options), np.array([tie.name for tie in options])
     gaps = rows @ values - [tie.value * (not tie.other) for tie in ties]
-    spread = rows @ covariance
-    variances = np.einsum("ij,ij->i", spread, rows)
+    variances = np.einsum("ij,ij->i", rows @ covariance, rows)
     before, accepted = variances.copy(), dict[Tie, float]()
     while True:
         gains = np.log(odds) - (np.log(variances) + gaps**2 / variances) / 2
@@ -89,9 +88,10 @@ def accept_ties(
             return -sum(math.log(1 - total) for total in totals.values()), accepted
         accepted[ties[best]] = float(gains[best])
         odds[owners == owners[best]] = 0
-        pull = spread @ rows[best] / variances[best]
-        gaps, spread = gaps - pull * gaps[best], spread - np.outer(pull, spread[best])
-        variances = np.einsum("ij,ij->i", spread, rows)
+        along = covariance @ rows[best] / np.sqrt(variances[best])
+        pull = rows @ along
+        gaps = gaps - pull * gaps[best] / np.sqrt(variances[best])
+        covariance, variances = covariance - np.outer(along, along), variances - pull**2
 
 
 def tied(model: Model, ties: Iterable[Tie]) -> Model:

@@ -75,8 +75,10 @@ def _grow(subsets: Subsets, beam: Beam, pruned: list[Subset]) -> list[Subset]:
     """Search forwards from nothing. Returns cheap subsets that may only lack a curved term."""
     level: list[Subset] = [()]
     bases, costs = level.copy(), subsets.costs
-    while level and len(level[0]) < min(len(subsets.best(1)[0]) + OVERSHOOT, MAX_TERMS):
-        level = beam.extend(level + [s for s in pruned if len(s) == len(level[0])], WIDTH)
+    # Among many variables, a true term is more often outshone by chance until its fellows join it.
+    scale = max(len(subsets.regression.points) // WIDTH, 1)
+    while level and len(level[0]) < min(len(subsets.best(1)[0]) + OVERSHOOT + scale - 1, MAX_TERMS):
+        level = beam.extend(level + [s for s in pruned if len(s) == len(level[0])], scale * WIDTH)
         plain = (s for s in level if subsets.constants(s) == len(s) <= 3)
         bases += sorted(plain, key=lambda subset: costs[list(subset)].sum())[:BASES]
     return bases
