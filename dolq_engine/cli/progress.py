@@ -1,5 +1,7 @@
 """Progress: the best equations so far, live on a terminal and as plain lines anywhere else."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,11 +11,13 @@ from rich.spinner import Spinner
 
 from dolq_engine.cli.output import safe, say, stderr
 from dolq_engine.data.dataset import Dataset
-from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
+from dolq_engine.plugin.roles.events import Event, Leading, Notice, RoundFinished
 from dolq_engine.report.notation import Notation
 from dolq_engine.report.terminal import show_data
 from dolq_engine.report.wording import count
 from dolq_engine.run.batch import ProblemFinished
+
+SILENCE = 4.0  # seconds
 
 
 class Progress:
@@ -22,6 +26,7 @@ class Progress:
         self._live = Live(console=self._console, transient=True, redirect_stdout=False)
         self._notation: Notation | None = None
         self._shown: list[str] = []
+        self._spoke = 0.0
 
     def introduce(self, data: Dataset) -> None:
         show_data(data, self._console)
@@ -34,7 +39,25 @@ class Progress:
             with self._live:
                 yield
         else:
+            with self._ticking():
+                yield
+
+    @contextmanager
+    def _ticking(self) -> Iterator[None]:
+        """A line whenever there has been none for a while, as when an LLM is slow to reply."""
+        began, done = time.monotonic(), threading.Event()
+
+        def tick() -> None:
+            while not done.wait(SILENCE / 4):
+                if time.monotonic() > max(self._spoke, began) + SILENCE:
+                    self._show(f"Working, {time.monotonic() - began:.0f} s", [])
+
+        (ticker := threading.Thread(target=tick, daemon=True)).start()
+        try:
             yield
+        finally:
+            done.set()
+            ticker.join()
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -44,6 +67,8 @@ class Progress:
                 say(event.text, "", self._console)
             case ProblemFinished():
                 self._show(f"{event.done} of {event.total}: {event.name}: {event.outcome}", [])
+            case Leading() if self._notation:
+                self._show(f"Working, {event.seconds:.0f} s", self._notation.lines(event.equations))
             case RoundFinished() if self._notation:
                 pool = count(event.terms_in_pool, "term")
                 tokens = f", {event.tokens:,} tokens" if event.tokens else ""
@@ -61,4 +86,4 @@ class Progress:
         say(status, "", self._console)
         for line in lines if equations != self._shown else ():
             self._console.print(line, soft_wrap=True)
-        self._shown = equations
+        self._shown, self._spoke = equations or self._shown, time.monotonic()

@@ -1,7 +1,7 @@
 """Where a fit's errors come from, by the evidence, and what that means for its constants.
 
-Few rows cannot settle whether errors are independent, so no account is picked: each has a say in
-the intervals by its probability. The likelihood is the restricted one, with the constants, the
+Few rows cannot settle whether errors are independent, so no source is picked: the intervals
+hold under each that is plausible. The likelihood is the restricted one, with the constants, the
 starts and the size of the noise integrated out.
 """
 
@@ -120,6 +120,6 @@ class Scatter:
         kept = (self.chances > 1e-4) & [account.source in likely for account in self.tried]
         roots = self.scales[kept, None, None] * self.roots[kept] @ plain.loadings
         chances = self.chances[kept] / self.chances[kept].sum()
-        return Posterior(
-            chances, self.steps[kept] @ plain.loadings, roots, self.freedom[kept, None]
-        )
+        sources = np.array([account.source for account in self.tried])[kept]
+        shifts = self.steps[kept] @ plain.loadings
+        return Posterior(chances, shifts, roots, self.freedom[kept, None], sources)

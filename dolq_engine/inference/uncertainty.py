@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, permutations
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
-from dolq_engine.arrays import Array
+from dolq_engine.arrays import Array, Mask
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.rates import STEP
 from dolq_engine.inference.shooting import DIFFERENCE
@@ -33,16 +33,28 @@ class Posterior:
     """A mixture of Student's distributions of the constants (last axes), a part for each chance.
 
     A part lies `shifts` from the fit. `roots` are those of the covariances, and `freedom` may
-    differ by constant.
+    differ by constant. The parts may come from several `sources` of the errors.
     """
 
     chances: Array
     shifts: Array
     roots: Array
     freedom: Array
+    sources: Array = field(default_factory=lambda: np.zeros(1))
 
     def reach(self, slopes: Array) -> float:
-        """How far to go either way from the fit to hold 95% of a sum of the constants."""
+        """How far to go either way from the fit to hold 95% of a sum of the constants.
+
+        That holds under each source. Their average would be too short whenever the worst is true.
+        """
+        parts = (self.sources == source for source in np.unique(self.sources))
+        return max(self._part(own)._reach(slopes) for own in parts)
+
+    def _part(self, own: Mask) -> Posterior:
+        chances = self.chances[own] / self.chances[own].sum()
+        return Posterior(chances, self.shifts[own], self.roots[own], self.freedom[own])
+
+    def _reach(self, slopes: Array) -> float:
         shifts, errors = self.shifts @ slopes, np.linalg.norm(self.roots @ slopes, axis=1)
         freedom = np.where(slopes != 0, self.freedom, MOST_FREEDOM).min(1, initial=MOST_FREEDOM)
         widest = float(np.max(np.abs(shifts) + stdtrit(freedom, 0.975) * errors))

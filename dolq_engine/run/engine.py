@@ -17,7 +17,7 @@ from dolq_engine.loading import LOADING
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.backend import Backend, Reply, Request
 from dolq_engine.plugin.roles.context import Context
-from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
+from dolq_engine.plugin.roles.events import Event, Leading, Notice, RoundFinished
 from dolq_engine.results.folder import REPORT, RESULT, Folder, Manifest
 from dolq_engine.run import blas, interrupts
 from dolq_engine.run.privacy import public_command, public_settings
@@ -87,7 +87,8 @@ def play_in(folder: Folder, job: Job, registry: Registry, observe: Observer = ig
     """Play the run from its start, with the replies that `folder` holds, and keep it there."""
 
     def note(event: Event) -> None:
-        folder.journal.add(event)
+        if not isinstance(event, Leading):
+            folder.journal.add(event)
         observe(event)
 
     with folder.locked():

@@ -18,6 +18,7 @@ from dolq_engine.scoring.adequacy import errors, explains, is_adequate
 from dolq_engine.search.answering import Findings, answer
 from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame
+from dolq_engine.search.memory import require_memory
 from dolq_engine.search.preparing import left_out, positive_part, without
 from dolq_engine.search.rivals import rivals
 from dolq_engine.search.session import Session
@@ -49,6 +50,7 @@ def investigate(
     with np.errstate(all="ignore"):
         for _ in range(ATTEMPTS):
             part, is_short = reduced(trusted, rows)
+            require_memory(trusted if is_short or not _is_dense(trusted) else part)
             known = len(session.archives)
             with session.stoppable():
                 explore(part)

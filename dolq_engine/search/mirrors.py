@@ -10,6 +10,9 @@ from dolq_engine.arrays import Array
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import Process
+from dolq_engine.scoring.adequacy import Calibration
+from dolq_engine.search.archive import Archive, Entry
+from dolq_engine.search.plainness import is_mechanism
 
 # Optima this close, in nats, are mirror images that the data cannot tell apart.
 MIRRORED = 0.1
@@ -25,6 +28,18 @@ def mirror_images(fit: Fit, fitter: Fitter) -> Iterator[Fit]:
             yield from filter(
                 None, [fitter.fit(fit.model, fit.smooth, fit.weights, half.path, half.values)]
             )
+
+
+def fastest_first(entry: Entry, archive: Archive) -> Fit:
+    """Of the entry's mirror images that are mechanisms, the one whose unseen states are fastest."""
+    images = mirror_images(entry.fit, archive.fitter)
+    equal = (x for x in images if fits_as_well(x, entry.fit, archive.calibration))
+    return max([entry.fit, *(x for x in equal if is_mechanism(x, entry.frame))], key=speeds)
+
+
+def fits_as_well(other: Fit, fit: Fit, calibration: Calibration) -> bool:
+    most = (fit.misfit + calibration.floor) * np.exp(2 * MIRRORED / calibration.effective)
+    return other.converged and bool(other.misfit < most)
 
 
 def _swaps(fit: Fit) -> Iterator[tuple[Model, Array]]:

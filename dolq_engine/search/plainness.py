@@ -26,7 +26,8 @@ def is_mechanism(fit: Fit, frame: Frame) -> bool:
     amounts = fit.record.columns.keys() <= frame.positive
     unseen = fit.path[:, [state not in fit.record.columns for state in fit.model.states]]
     signed = (unseen.min(0) < -DIP * unseen.max(0)).any()
-    return TIME not in fit.model.variables and not (amounts and signed)
+    rates = frame.known.velocities.keys() - fit.record.columns.keys()
+    return TIME not in fit.model.variables and not (amounts and (signed or rates))
 
 
 def is_imitation(fit: Fit, frame: Frame) -> bool:

@@ -20,8 +20,7 @@ from dolq_engine.scoring.evidence import evidence
 from dolq_engine.scoring.ties import tied
 from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.gauge import rescaled
-from dolq_engine.search.mirrors import MIRRORED, mirror_images, speeds
-from dolq_engine.search.plainness import is_mechanism
+from dolq_engine.search.mirrors import fastest_first, fits_as_well
 
 # Two constants become one in the answer only at odds of a hundred to one.
 DECISIVE = 4.6
@@ -94,19 +93,13 @@ def _other_kinds(fit: Fit, calibration: Calibration, given: bool) -> list[Kind]:
 
 def _as_flows(archive: Archive, entry: Entry) -> Entry:
     """The same fit with the unmeasured states in natural units, and the fastest first."""
-    fit, frame, calibration = entry.fit, entry.frame, archive.calibration
+    frame, calibration = entry.frame, archive.calibration
     if not frame.unmeasured:
         return entry
-
-    def is_same(other: Fit | None) -> bool:
-        most = (fit.misfit + calibration.floor) * np.exp(2 * MIRRORED / calibration.effective)
-        return other is not None and other.converged and bool(other.misfit < most)
-
-    images = mirror_images(fit, archive.fitter)
-    fit = max([fit, *(x for x in images if is_same(x) and is_mechanism(x, frame))], key=speeds)
+    fit = fastest_first(entry, archive)
     model, values, path = rescaled(fit, frame.unmeasured)
     made = archive.fitter.fit(model, fit.smooth, fit.weights, path, values)
-    fit = made if made and is_same(made) else fit
+    fit = made if made and fits_as_well(made, fit, calibration) else fit
     return Entry(fit, frame, evidence(fit, calibration, frame.positive))
 
 

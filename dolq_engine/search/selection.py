@@ -11,6 +11,7 @@ from dolq_engine.inference.objective import Fit
 from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.feedback import Regression
+from dolq_engine.results.verdict import INTRICATE
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
@@ -71,7 +72,7 @@ class Selection:
             rates = (rate + 0 * self.points["t"] for rate in best.model.rates(self.points))
             self.rates = dict(zip(best.model.states, rates, strict=True))
         self._maker = ColumnMaker(pool, self.points)
-        self._screened, self._weakly_screened = (0, 0), 0
+        self._screened, self._weakly_screened, self._rounds = (0, 0), 0, 0
         self._screened_around: object = None
         self._pruned: set[Entry] = set()
         self._stand_ins: set[tuple[object, ...]] = set()
@@ -91,6 +92,7 @@ class Selection:
 
     def advance(self, proposed: Iterable[Model]) -> None:
         """Try the candidates as they stand, then recombine whatever is new in the pool."""
+        self._rounds += 1
         models = (self._complete(self._known, self._allowed(model.terms)) for model in proposed)
         fresh = [model for model in models if not self._archive.has_tried(model, self._frame)]
         if self._weak:
@@ -134,23 +136,29 @@ class Selection:
                 for experiment in self._samples:
                     self._screen(None, experiment)
         self._descend()
-        for degree in (1, 2):
+        for degree in () if self.best and self._is_premature(self.best) else (1, 2):
             if not self._separate and (stand_in := self._polynomial(degree)):
                 self._screen(stand_in, None)
                 self._descend()
 
     def _descend(self) -> None:
         """Screen around the best fit for as long as that brings a better one."""
-        for _ in range(PASSES):
+        for passes in range(PASSES):
             if (best := self.best) is None or self.is_settled or not len(self._pool):
                 return
             if self._frame.is_wide and is_adequate(best.fit):
+                return
+            if passes and self._is_premature(best):
                 return
             if self._screened_around == (version := (best.model.structure, self._screened)):
                 return
             self._screened_around = version
             for experiment in self._samples if self._separate else [None]:
                 self._screen(best.fit, experiment)
+
+    def _is_premature(self, best: Entry) -> bool:
+        """Whether the first pool gives only an imitation, which a richer one is about to better."""
+        return self._rounds == 1 and self._frame.intricacy(best.model) > INTRICATE
 
     def _screen(self, around: Fit | None, experiment: int | None) -> None:
         """Screen each open equation, around a fit or else in weak form, and fit the finalists.

@@ -14,7 +14,7 @@ from dolq_engine.model.model import Model
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
-from dolq_engine.plugin.roles.events import Notice
+from dolq_engine.plugin.roles.events import Leading, Notice
 from dolq_engine.plugin.roles.feedback import Feedback, Trial
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.plugin.roles.team import Team
@@ -55,6 +55,13 @@ class Session:
     named_late: list[Term] = field(default_factory=list)
     _complaints: dict[Fit, str] = field(default_factory=dict)
     _memories: dict[object, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.clock.pulse = self._tell_leader
+
+    def _tell_leader(self) -> None:
+        if best := next(filter(None, (x.best() for x in reversed(self.archives))), None):
+            self.context.emit(Leading(seconds=self.clock.seconds, equations=best.model.equations()))
 
     @cached_property
     def jury(self) -> Jury:

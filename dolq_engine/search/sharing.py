@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dolq_engine.results.verdict import INTRICATE
 from dolq_engine.scoring.adequacy import is_exact
 from dolq_engine.search.archive import Archive
 from dolq_engine.search.frame import Frame, is_separate, separated
@@ -22,10 +23,11 @@ class Sharing:
         return Sharing(several and asked, several and not asked and settings.constants is None)
 
     def reconsider(self, archive: Archive, frame: Frame) -> None:
-        """Try the two best models the other way."""
+        """Try the two best models the other way. An imitation would only gain more freedom."""
         if self.is_open:
             for entry in archive.ranked(frame)[:2]:
                 other = separated(entry.model, not is_separate(entry.model))
-                if not archive.has_tried(other, frame) and not is_exact(entry.fit):
+                futile = is_separate(other) and frame.intricacy(other) > INTRICATE
+                if not (archive.has_tried(other, frame) or is_exact(entry.fit) or futile):
                     archive.add(other, frame, entry.fit.path, entry.fit.values_for(other))
             archive.calibrate()

@@ -13,6 +13,7 @@ from dolq_engine.scoring.adequacy import explains, is_adequate, is_noise_limited
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.delays import delayed
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part, separated
+from dolq_engine.search.mirrors import fastest_first
 from dolq_engine.search.plainness import is_mechanism
 from dolq_engine.search.screening.linearized import Linearized
 from dolq_engine.search.sharing import Sharing
@@ -159,7 +160,8 @@ def _seeded(
     best = archive.best() or entry
     if sharing.is_open and (is_separate(best.model) or not is_adequate(best.fit)):
         for shared in sorted(archive.ranked(wider), key=archive.plainness)[:SEPARATED]:
-            archive.vary(shared, separated(shared.model, separate=True))
+            fit = fastest_first(shared, archive)
+            archive.vary(replace(shared, fit=fit), separated(fit.model, separate=True))
         archive.calibrate()
     ours, best = archive.best(wider), archive.best() or entry
     stands_in = TIME in best.model.variables or _has_rates(best) or not is_adequate(best.fit)

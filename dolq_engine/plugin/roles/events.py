@@ -16,6 +16,13 @@ class Notice(Event):
     level: Literal["info", "warning"] = "info"
 
 
+class Leading(Event):
+    """The best system so far, told every few seconds while no round ends."""
+
+    seconds: float
+    equations: dict[str, str]
+
+
 class RoundFinished(Event):
     """The best system after a round. `equations` are at full precision."""
 
