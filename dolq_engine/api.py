@@ -63,6 +63,7 @@ __all__ = [
     "Journey",
     "LLMError",
     "Label",
+    "Leading",
     "Mechanism",
     "Method",
     "Model",

@@ -63,11 +63,12 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
         return entry.structure < best.structure + MARGIN and is_exact(entry.fit)
 
     close = [entry for entry in entries if entry is not best and is_close(entry)]
-    if best in (plain := archive.by_plainness()) and best is not entries[0]:
-        # The closest fit, and then the approximations that are about as plain, which is a guess.
+    if best in (plain := archive.by_plainness()):
+        # The closest fit, and then the approximations that are about as plain, the simplest first.
         near = archive.plainness(best) + 2 * MARGIN
-        close = [x for x in plain if x is not best and archive.plainness(x) < near]
-        close = [entries[0], *close] if entries[0] in plain else close
+        alike = sorted((x for x in plain if archive.plainness(x) < near), key=lambda x: x.structure)
+        first = close[:1] if best is entries[0] else [x for x in entries[:1] if x in plain]
+        close = [x for x in dict.fromkeys([*first, *alike]) if x is not best]
     return distinct([best, *close])[1 : 1 + MOST] if close else []
 
 
