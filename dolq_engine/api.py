@@ -19,7 +19,7 @@ from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.backend import Backend, Reply, Request, TransientError
 from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
-from dolq_engine.plugin.roles.events import Event, Notice, RoundFinished
+from dolq_engine.plugin.roles.events import Event, Leading, Notice, RoundFinished
 from dolq_engine.plugin.roles.feedback import (
     Feedback,
     Finding,

@@ -71,10 +71,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def counter(name: str) -> Callable[[str], int]:
-    """By the tokenizer of this model on Hugging Face. Needs `pip install "tokenizers<1"`."""
+    """By the tokenizer of this model on Hugging Face. Needs `pip install tokenizers`."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_pretrained(name)
+    tokenizer = Tokenizer.from_pretrained(name).compile()
     return lambda text: len(tokenizer.encode(text).ids)
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -39,6 +40,8 @@ def executor(
 
 @contextmanager
 def _processes(jobs: int) -> Iterator[Executor]:
+    # Loky takes a large problem for a leak. It renews that worker, which loses nothing.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     with ExitStack() as stack:
         with LOADING, _safe_path():
             # Unlike the standard pool, loky's does not run the user's script again in each worker.
