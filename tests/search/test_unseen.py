@@ -60,6 +60,31 @@ def test_a_dose_enters_the_state_that_jumps():
     assert [x.value for x in result.constants.values()] == pytest.approx([0.2, 0.05], rel=0.02)
 
 
+def test_a_dose_enters_a_compartment_that_nobody_measured():
+    t = np.arange(0, 24, 0.5)
+    since = np.maximum(np.subtract.outer(t, [0, 12]), 0)
+    level = (5 * (np.exp(-0.2 * since) - np.exp(-0.9 * since))).sum(1)
+    table = pd.DataFrame({"t": t, "C": noisy(level), "dose": np.where(t % 12 == 0, 100.0, np.nan)})
+
+    result = discover(table, dose="dose")
+
+    assert any(line.startswith("z += ") for line in result.model)
+    losses = [result.predict({"C": c, "z": 1 - c})[x][0] for c, x in ((1, "C"), (0, "z"))]
+    assert losses == pytest.approx([-0.2, -0.9], rel=0.05)
+
+
+def test_a_few_rows_show_a_network_of_reactions():
+    def rates(y, t):
+        return [-0.5 * y[0], 0.3 * y[0] - 0.4 * y[1], 0.2 * y[0], 0.4 * y[1]]
+
+    t = np.array([0.3, 0.8, 1.5, 2.5, 4, 6, 8, 11])
+    amounts = odeint(rates, [100, 0, 0, 0], np.append(0, t))[1:]
+
+    result = discover(pd.DataFrame(noisy(amounts), columns=list("ABCD")).assign(t=t))
+
+    assert {line.split(";")[0] for line in result.model} == {"A -> B", "A -> C", "B -> D"}
+
+
 @pytest.fixture(scope="module")
 def outbreak():
     def rates(y, t):
@@ -67,6 +92,13 @@ def outbreak():
 
     t = np.linspace(0, 30, 60)
     return pd.DataFrame(noisy(odeint(rates, [99, 1], t)), columns=["S", "I"]).assign(t=t)
+
+
+def test_the_susceptible_are_found_from_the_infected_alone(outbreak):
+    result = discover(outbreak[["t", "I"]][::3])
+
+    assert {line.split(";")[0] for line in result.model} == {"I + z -> 2 I", "I -> "}
+    assert result.answer.experiments[0].start["z"] == pytest.approx(99, rel=0.1)
 
 
 def test_the_process_that_a_model_lacks_is_named(outbreak):

@@ -140,3 +140,14 @@ def test_a_simulation_is_missing_from_where_it_fails(run):
     path = run("x' = x**2", [1], t)["x"]
     assert path[t < 0.99] == pytest.approx(1 / (1 - t[t < 0.99]), rel=1e-7)
     assert np.isnan(path[t > 1]).all()
+
+
+@default_only
+def test_a_step_whose_error_overflows_is_not_taken(run):
+    def rates(t, x):
+        return [x[1], (1 - x[0] ** 2) * x[1] - x[0]]
+
+    t = np.linspace(0, 1500, 2000)
+    found = run("x' = y\ny' = (1 - x^2)*y - x", [2, 0], t)
+    true = solve_ivp(rates, t[[0, -1]], [2, 0], "DOP853", t, rtol=1e-9, atol=1e-9).y[0]
+    assert found["x"] == pytest.approx(true, abs=1e-3)
