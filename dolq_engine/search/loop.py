@@ -115,7 +115,9 @@ class Loop:
         leader = archive.best()
         if not (leader and ours and is_established(leader.fit)) or self._feedback.heard:
             return False
-        behind = archive.score(ours) > archive.score(leader) + HOPELESS
+        # Another reading of the table needs the same rounds to reach the same terms.
+        same = leader.frame.smooth is self._frame.smooth
+        behind = same and archive.score(ours) > archive.score(leader) + HOPELESS
         return leader.frame.intricacy(leader.model) <= 1 and (behind or self._frame.is_wide)
 
     def _propose(self) -> list[Model]:

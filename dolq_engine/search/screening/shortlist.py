@@ -28,6 +28,8 @@ NEIGHBOURS = 8
 OVERSHOOT = 2
 # Backward elimination starts from this many of the cheapest columns.
 CHEAPEST = 20
+# Among more variables than this, all pairs of columns are tried.
+MANY_VARIABLES = 10
 # A curved term shows its worth only beside the right plain ones. It is tuned beside this many
 # cheap subsets of each size, and far more curved terms are tuned beside the very cheapest columns.
 BASES, ADDITIONS = 5, 3
@@ -43,7 +45,11 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
     if len(subsets.owners):
         cheapest = _cheapest(subsets)
         beam = Beam(subsets)
-        bases = _grow(subsets, beam, _prune(subsets, cheapest))
+        pruned = _prune(subsets, cheapest)
+        if len(subsets.regression.points) > MANY_VARIABLES:
+            subsets.score(paired := _pairs(subsets, cheapest[:2]))
+            pruned += paired
+        bases = _grow(subsets, beam, pruned)
         _improve(subsets, beam, [start, *reductions([start])])
         if subsets.curved.any():
             fewer = reductions([start, *subsets.best(2)])
@@ -71,14 +77,28 @@ def _cheapest(subsets: Subsets) -> list[int]:
     return list(plain[distinct][: min(CHEAPEST, len(subsets.regression.target) // 3)].tolist())
 
 
+def _pairs(subsets: Subsets, base: list[int]) -> list[Subset]:
+    """The best two plain columns beside the `base`, of all pairs.
+
+    Among many variables a true term is outshone by chance until its fellow joins it.
+    """
+    plain = np.setdiff1d(np.flatnonzero(~subsets.curved), base)
+    basis = np.linalg.qr(subsets.columns[base].T)[0]
+    beyond = subsets.columns[plain] - subsets.columns[plain] @ basis @ basis.T
+    beyond /= np.linalg.norm(beyond, axis=1, keepdims=True) + 1e-6
+    gram, overlaps = beyond @ beyond.T, beyond @ subsets.regression.target
+    gains = overlaps[:, None] ** 2 + (overlaps - gram * overlaps[:, None]) ** 2 / (1 - gram**2)
+    partners = gains.argmax(1)
+    best = np.argsort(-gains.max(1))[: WIDTH // 2]
+    return [tuple(sorted({*base, int(plain[k]), int(plain[partners[k]])})) for k in best]
+
+
 def _grow(subsets: Subsets, beam: Beam, pruned: list[Subset]) -> list[Subset]:
     """Search forwards from nothing. Returns cheap subsets that may only lack a curved term."""
     level: list[Subset] = [()]
     bases, costs = level.copy(), subsets.costs
-    # Among many variables, a true term is more often outshone by chance until its fellows join it.
-    scale = max(len(subsets.regression.points) // WIDTH, 1)
-    while level and len(level[0]) < min(len(subsets.best(1)[0]) + OVERSHOOT + scale - 1, MAX_TERMS):
-        level = beam.extend(level + [s for s in pruned if len(s) == len(level[0])], scale * WIDTH)
+    while level and len(level[0]) < min(len(subsets.best(1)[0]) + OVERSHOOT, MAX_TERMS):
+        level = beam.extend(level + [s for s in pruned if len(s) == len(level[0])], WIDTH)
         plain = (s for s in level if subsets.constants(s) == len(s) <= 3)
         bases += sorted(plain, key=lambda subset: costs[list(subset)].sum())[:BASES]
     return bases
