@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from dolq_engine import Result, discover
+from dolq_engine import Result, discover, fit
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "contrib/README.md"])
@@ -37,6 +37,28 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     assert low <= 0 < high
     assert pd.read_csv(tmp_path / "forecast.csv")["hare"][0] == 60
     assert (tmp_path / "counts/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("page", "truth"),
+    [
+        ("network.md", {"k1": 0.3, "k2": 0.2, "k3": 0.4}),
+        ("drug.md", {"ka": 0.9, "V": 20, "ke": 0.2}),
+        ("plant.md", {"k1": 0.1, "k2": 0.4, "lag": 7}),
+    ],
+)
+def test_a_worked_example_finds_what_made_its_data(page, truth, outcome_of, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run([sys.executable, "-c", *blocks(page, "python")], check=True)
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    outcomes = [outcome_of(shlex.split(line)[1:]) for line in lines]
+
+    assert [outcome.code for outcome in outcomes] == [0] * len(lines)
+    for line in blocks(page, "text")[0].splitlines():
+        assert re.sub(r"[\d.\s]+", "", line) in re.sub(r"[\d.\s]+", "", outcomes[0].out)
+    result = Result.load(next(tmp_path.glob("*/run.json")).parent)
+    for found in (result.constants, fit(shlex.split(lines[0])[2], result.model).constants):
+        assert {name: found[name].value for name in truth} == pytest.approx(truth, rel=0.08)
 
 
 def test_the_example_of_prior_knowledge(tmp_path, measure):

@@ -154,12 +154,13 @@ def test_a_spent_budget_ends_the_run_with_its_best():
 def test_the_command_keeps_the_best_when_the_server_dies(server, tmp_path, monkeypatch):
     key = "sk-test-0123456789"
     monkeypatch.setenv("OPENAI_API_KEY", key)
-    reply = json.dumps({"v": ["v**2"], "theta": ["v"], "grades": {}})
+    reply = json.dumps({"v": ["v**2", "sin(theta)"], "theta": ["v", "cos(theta)/v"], "grades": {}})
     server.script = [reply, reply, (403, {"error": {"message": f"{key} is revoked"}})]
     done = command("run", "--proposer", "llm", "--out", tmp_path / "run")
     assert done.returncode == 1
     assert "is revoked" in done.stderr
-    assert "v**2" in json.loads((tmp_path / "run/result.json").read_text())["equations"]["v"]
+    terms = json.loads((tmp_path / "run/result.json").read_text())["terms"]
+    assert {term["shape"] for term in terms if term["state"] == "v"} == {"v**2", "sin(theta)"}
     texts = [done.stdout, done.stderr, *(f.read_text() for f in (tmp_path / "run").iterdir())]
     assert not any(key in text for text in texts)
 

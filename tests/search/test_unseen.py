@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import odeint
-from scipy.signal import lfilter
 
-from dolq_engine import discover, fit
+from dolq_engine import discover
 
 
 def noisy(values, share=0.01, seed=0):
@@ -23,20 +22,6 @@ def test_a_fading_enzyme_is_found_from_its_substrate_alone():
     assert {(x.state, x.shape) for x in result.answer.terms} == {("S", "S*z"), ("z", "z")}
     assert result.predict({"S": 1, "z": 1})["z"][0] == pytest.approx(-0.3, rel=0.05)
     assert "z is a state that was not measured" in result.answer.summary
-
-
-def test_the_dead_time_of_an_input_is_found_and_can_be_fitted_again():
-    u, kept = np.repeat([0, 2, 1, 3, 0, 2.0], 30), np.exp(-0.1)
-    x = lfilter([0, 1 - kept], [1, -kept], 4 * np.append(np.zeros(7), u[:-7]))
-    noise = np.random.default_rng(0).normal(0, 0.05, len(u))
-    table = pd.DataFrame({"t": np.arange(len(u)), "x": x + noise, "u": u})
-
-    result = discover(table, input="u")
-
-    assert result.model == ["x' = -k1*x + k2*u(t - lag)"]
-    assert result.constants["lag"].value == pytest.approx(7, abs=0.1)
-    assert np.allclose(result.simulate()["x"], x, atol=0.1)
-    assert fit(table, result.model).constants["lag"].value == pytest.approx(7, abs=0.1)
 
 
 def test_nothing_unseen_is_invented_in_noise():
@@ -71,18 +56,6 @@ def test_a_dose_enters_a_compartment_that_nobody_measured():
     assert any(line.startswith("z += ") for line in result.model)
     losses = [result.predict({"C": c, "z": 1 - c})[x][0] for c, x in ((1, "C"), (0, "z"))]
     assert losses == pytest.approx([-0.2, -0.9], rel=0.05)
-
-
-def test_a_few_rows_show_a_network_of_reactions():
-    def rates(y, t):
-        return [-0.5 * y[0], 0.3 * y[0] - 0.4 * y[1], 0.2 * y[0], 0.4 * y[1]]
-
-    t = np.array([0.3, 0.8, 1.5, 2.5, 4, 6, 8, 11])
-    amounts = odeint(rates, [100, 0, 0, 0], np.append(0, t))[1:]
-
-    result = discover(pd.DataFrame(noisy(amounts), columns=list("ABCD")).assign(t=t))
-
-    assert {line.split(";")[0] for line in result.model} == {"A -> B", "A -> C", "B -> D"}
 
 
 @pytest.fixture(scope="module")
