@@ -63,7 +63,7 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
         return entry.structure < best.structure + MARGIN and is_exact(entry.fit)
 
     close = [entry for entry in entries if entry is not best and is_close(entry)]
-    if best in (plain := archive.by_plainness()):
+    if best in (plain := [x for x in archive.by_plainness() if x in entries]):
         # The closest fit, and then the approximations that are about as plain, the simplest first.
         near = archive.plainness(best) + 2 * MARGIN
         alike = sorted((x for x in plain if archive.plainness(x) < near), key=lambda x: x.structure)
