@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import sympy
 
+from dolq_engine.errors import InputError
+from dolq_engine.model.functions import symbol
 from dolq_engine.model.language import parse_expression
 from dolq_engine.model.model import Model
 from dolq_engine.model.reading import read_model
@@ -56,7 +58,7 @@ class Mechanism:
                 continue
             column, state = match.groups()
             if column in columns and state not in columns and self._moves(state):
-                word = re.compile(rf"(?<![\w.])(d(?={state}/dt))?{state}(?=\b|_dot\b)")
+                word = re.compile(rf"(?<![\w.])(d2?(?={state}/dt)|[\d.]+)?{state}(?=\b|_dot\b)")
 
                 def renamed(old: str, word: re.Pattern[str] = word, new: str = column) -> str:
                     code, mark, comment = old.partition("#")
@@ -71,16 +73,20 @@ class Mechanism:
     def _moves(self, state: str) -> bool:
         return any(c.state == state for s in statements(self.lines) for c in s.changes)
 
-    def without(self, constant: str, variables: tuple[str, ...]) -> Mechanism:
-        """With this constant at zero. Raises `InputError` if that leaves no formula."""
+    def without(
+        self, constant: str, variables: tuple[str, ...], infinite: bool = False
+    ) -> Mechanism:
+        """With this constant at zero or infinity. Raises `InputError` if no formula is left."""
         word, kept = re.compile(rf"(?<![\w.]){re.escape(constant)}\b"), []
         for text in self.statements:
             comment = "".join(text.partition("#")[1:])
             for line in lines(text):
                 left, sign, formula = line.rpartition(";" if ";" in line else "=")
                 if word.search(formula):
-                    zeroed = word.sub("0", formula.replace("'", "_dot"))
-                    rest = parse_expression(zeroed, variables, delays=True)
+                    whole = parse_expression(formula.replace("'", "_dot"), variables, delays=True)
+                    rest = whole.subs(symbol(constant), sympy.oo if infinite else 0)
+                    if rest.has(sympy.oo, -sympy.oo, sympy.zoo, sympy.nan):
+                        raise InputError(f"{formula.strip()} has no value without {constant}.")
                     if rest == 0 and sign == ";":
                         continue
                     formula = f" {sympy.sstr(rest, full_prec=False)}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import casadi
 import numpy as np
@@ -14,7 +15,7 @@ from dolq_engine.model.reading import read_model
 from dolq_engine.petab.descent import descent
 from dolq_engine.petab.experiments import groups
 from dolq_engine.petab.likelihood import FINE, Likelihood, Point
-from dolq_engine.petab.multistart import Multistart
+from dolq_engine.petab.multistart import MOST_STEPS, Multistart
 from dolq_engine.petab.problem import Problem
 from dolq_engine.petab.symbols import Compiled, Scope, column
 from dolq_engine.plugin.roles.events import Notice
@@ -37,11 +38,14 @@ def fit_problem(problem: Problem, session: Session) -> Answer:
             for point in search.run():
                 said = f"Start {search.descents}: objective {point.loss:.2f}"
                 session.context.emit(Notice(text=said))
-        session.clock.allow(math.inf)
-        for optimum in search.optima:
-            if (best := likelihood.at(optimum.vector, FINE)).solution and best.loss < np.inf:
-                for better in () if session.stop else descent(likelihood, best, FINE, FINAL):
-                    best = better
+        for vector in (optimum.vector for optimum in search.optima):
+            if not session.stop:
+                with session.stoppable():
+                    steps = descent(likelihood, likelihood.at(vector, FINE), FINE, FINAL)
+                    for point in islice(steps, MOST_STEPS):
+                        vector = point.vector
+            session.clock.allow(math.inf)
+            if (best := likelihood.at(vector, FINE)).loss < np.inf:
                 return _Report(likelihood, best).answer(search, session)
     raise session.stop or NoModel("The model could not be integrated from any start.")
 
@@ -65,7 +69,9 @@ class _Report:
         own = self._own(best)
         first, *others = own.values()
         shared = {x: v for x, v in first.items() if all(other[x] == v for other in others)}
-        fixed = [x for x in shared if x not in estimated and x not in self._placeholders()]
+        given = (x for x in shared if x not in self._placeholders())
+        scopes, symbols = self._likelihood.scopes.values(), self._likelihood.symbols
+        fixed = [x for x in given if not any(casadi.depends_on(own[x], symbols) for own in scopes)]
         rivals = [self._rival(x) for x in search.optima[1:] if self._is_rival(x)][:MOST]
         r2 = self._likelihood.r2(best, range(len(self._values)))
         open_ = [name for name, value in estimated.items() if value.interval is None]

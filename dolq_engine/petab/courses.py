@@ -79,7 +79,7 @@ class Courses:
         scopes: Mapping[str, Scope],
         vector: Any,
     ) -> None:
-        self.problem, self.model, self._follow, self.steps = problem, model, follow, 0
+        self.problem, self.model, self._follow = problem, model, follow
         self.places, self.all = _courses(problem, model)
         self._span, self._size, self._count = problem.span, len(model.states), len(model.constants)
         switches, tables = list(_switches(model)), []
@@ -178,7 +178,6 @@ class Courses:
             )
             if path is None:
                 return None
-            self.steps += len(path.times)
             state, own = (
                 path.cubics[-1].sum(0),
                 np.searchsorted(course.times, (begin, end), "right"),

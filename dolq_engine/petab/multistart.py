@@ -39,8 +39,9 @@ class Multistart:
         nominal = np.array([p.nominal for p in likelihood.problem.parameters], dtype=float)
         while idle < PATIENCE * max(len(nominal), 1):
             fresh = self.descents % 2 == 0 or not self.optima
-            given = not self.descents and np.isfinite(nominal).all()
-            start = likelihood.scaled(nominal) if given else self._draw() if fresh else self._move()
+            start = self._draw() if fresh else self._move()
+            if not self.descents:
+                start = np.where(np.isnan(nominal), start, likelihood.scaled(nominal))
             best = self.optima[0].loss if self.optima else np.inf
             end = self._descend(start, best)
             self.descents, idle = self.descents + 1, idle + 1

@@ -1,9 +1,10 @@
 """A PEtab problem as plain values, with names and formulas of the model language."""
 
 import math
-from typing import Literal
+import re
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from dolq_engine.model.statements import statements
 
@@ -76,6 +77,18 @@ class Problem(_Part):
     observables: dict[str, Observable]
     measurements: tuple[Measurement, ...]
 
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        conditions = {"", *self.conditions}
+        if not self.measurements or not all(
+            m.observable in self.observables
+            and m.condition
+            and {m.condition, m.before} <= conditions
+            for m in self.measurements
+        ):
+            raise ValueError("it needs measurements, each with its observable and conditions")
+        return self
+
     @property
     def definitions(self) -> dict[str, str]:
         return self.rules | {name: x.formula for name, x in self.observables.items()}
@@ -89,8 +102,13 @@ class Problem(_Part):
         """The model, with the starts that hold in every experiment."""
         changed = {name for condition in self.conditions.values() for name in condition}
         fresh = not any(m.before for m in self.measurements)
-        starts = {x: start for x, start in self.initial.items() if fresh and x not in changed}
-        moved = (change.state for line in statements(self.dynamics) for change in line.changes)
+        moved = [change.state for line in statements(self.dynamics) for change in line.changes]
+        varying = {*moved, *self.rules}
+        starts = {
+            x: start
+            for x, start in self.initial.items()
+            if fresh and x not in changed and varying.isdisjoint(re.findall(r"\w+", start))
+        }
         return [
             *self.dynamics,
             *(f"{x}(0) = {starts[x]}" for x in dict.fromkeys(moved) if x in starts),

@@ -34,6 +34,8 @@ def ranked(runs: Mapping[str, Stored]) -> list[Standing]:
             )
         if difference := _difference(_measurements(reference), _measurements(result)):
             raise InputError(f"{first} and {name} were not fitted to the same data: {difference}.")
+        if _marks(result) != _marks(reference):
+            raise InputError(f"{first} and {name} differ in their known SDs or censored values.")
     scores = np.array([result.answer.score for result in runs.values()])
     behind = scores - scores.min()
     weights = np.exp(-behind) / np.exp(-behind).sum()
@@ -78,6 +80,12 @@ def _measurements(result: Stored) -> dict[str, Array]:
         pairs = np.column_stack([table["t"], table[name]])[~np.isnan(table[name])]
         found[column] = pairs[np.lexsort(pairs.T)]
     return found
+
+
+def _marks(result: Stored) -> tuple[list[float], ...]:
+    """The known SDs and the sides of the limits, each sorted."""
+    cells = zip(*((e.sds, e.censored) for e in result.data.experiments), strict=True)
+    return tuple(sorted(x for part in own for x in part[np.isfinite(part)]) for own in cells)
 
 
 def _difference(ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> str:

@@ -8,7 +8,7 @@ from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset, Experiment
 from dolq_engine.errors import InputError
 from dolq_engine.inference import forecasting
-from dolq_engine.inference.accounts import Accounts
+from dolq_engine.inference.accounts import Account, Accounts
 from dolq_engine.inference.drifting import drifting
 from dolq_engine.inference.noise import Noise, Weights
 from dolq_engine.inference.objective import Fit, Fitter
@@ -21,6 +21,7 @@ from dolq_engine.results.scenario import Scenario
 from dolq_engine.results.stored import Stored
 from dolq_engine.scoring.adequacy import explains
 from dolq_engine.search.preparing import without
+from dolq_engine.search.studying import has_its_deviations
 from dolq_engine.simulation.course import Course
 from dolq_engine.simulation.trajectory import simulate
 
@@ -45,7 +46,10 @@ def forecast(result: Stored, number: int, course: Course, times: Array) -> dict[
         plain, scatter = (followed.plain, followed.scatter) if followed else (None, None)
         if fit and not followed:
             plain, accounts = Uncertainty(fit, len(fit.residuals)), Accounts(fit, not noise.log)
-            scatter = Scatter.of(accounts, plain, accounts.all())
+            known = has_its_deviations(fit)
+            odds = {Account("independent", "fitted"): 1.0} if known else accounts.all()
+            if (scatter := Scatter.of(accounts, plain, odds)) and known:
+                scatter = replace(scatter, scales=np.ones(1), freedom=np.full(1, np.inf))
         if plain is None or scatter is None:
             raise InputError(
                 "There is no forecast: the model cannot be followed through the data, or has as "

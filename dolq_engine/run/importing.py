@@ -45,6 +45,8 @@ def is_petab(source: object) -> bool:
 
 def with_problem(settings: Settings, sources: Sequence[object], fitting: bool) -> Settings:
     """With the PEtab problem, if that is what the `sources` of data are."""
+    if settings.problem:
+        raise InputError("The setting problem is made by reading. Name the PEtab file as the data.")
     if (path := next(filter(is_petab, sources), None)) is None:
         return settings
     if not fitting or len(sources) > 1:

@@ -14,6 +14,7 @@ from typing import Any
 from dolq_engine.llm.settings import LLMSettings
 from dolq_engine.plugin.registry import Registry
 from dolq_engine.plugin.roles.backend import Backend
+from dolq_engine.run.importing import is_petab
 from dolq_engine.run.privacy import HIDDEN
 from dolq_engine.run.settings import configure, merge, normalised
 from dolq_engine.run.team import asks_llm
@@ -64,6 +65,7 @@ def demands(found: Values, given: Values, folder: Path, fitting: bool) -> list[s
             guarded += MEMBERS
     paths = {"data": settings.data, "test": settings.test, "out": [settings.out or folder]}
     guarded += [name for name in paths if not all(_is_inside(path, folder) for path in paths[name])]
+    guarded += ["data"] * any(map(is_petab, settings.data))  # which names further files
     flags = [
         *plugin_files(() if "plugin" in ours else files),
         *_flags(_unstated(theirs, ours, guarded)),

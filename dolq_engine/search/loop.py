@@ -35,7 +35,7 @@ class Loop:
         self._session, self._archive, self._frame = session, archive, frame
         self._jury, self._ledger = session.jury, session.jury.ledger
         self._base = session.context_in(frame)
-        self._pool = session.pools[frame] = Pool(self._allow)
+        self._pool = session.pools[frame] = Pool(self._allow, frame.known.definitions)
         suggested = [term for text in frame.knowledge.suggested for term in self._base.parse(text)]
         self._pool.add(suggested, "suggested")
         frame.names.add(suggested, hindsight=False)

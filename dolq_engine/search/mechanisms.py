@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import sympy
@@ -35,6 +36,8 @@ from dolq_engine.search.sharing import Sharing
 MOST_UNMEASURED = 6
 # A constant may be needless if its error is over this share of it. So many of those are tried.
 DOUBTFUL, MOST_DOUBTED = 1 / 3, 3
+# A constant on its way to infinity costs next to nothing, so its limit may lose this many nats.
+RUN_OFF = 1.0
 # Two shapes are one in two spellings if their ratio varies by less than this share.
 COPY = 0.02
 
@@ -124,8 +127,8 @@ def enter(session: Session, archive: Archive, proposal: Proposal, data: Dataset)
 
 
 def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> None:
-    """Set doubtful constants to zero, for as long as that improves the score."""
-    for proposal in _simpler(archive, entry, data):
+    """Take doubtful constants to zero or infinity, for as long as that improves the score."""
+    for proposal, is_limit in _simpler(archive, entry, data):
         with suppress(InputError):
             frame, model = _framed(session, proposal, data)
             old = entry.model.constants
@@ -134,7 +137,8 @@ def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> No
             model = model.with_constants(lambda c, old=old: c if c.fixed else old.get(c.name, c))  # type: ignore[misc]
             frame = replace(frame, smooth=entry.frame.smooth, is_retimed=entry.frame.is_retimed)
             simpler = archive.add(model, frame, entry.fit.path, entry.fit.values_for(model))
-            if simpler and archive.score(simpler) < archive.score(entry):
+            if simpler and archive.score(simpler) < archive.score(entry) + RUN_OFF * is_limit:
+                archive.drop([entry] * is_limit)
                 return prune(session, archive, simpler, data)
     return None
 
@@ -159,18 +163,21 @@ def copies(archive: Archive, named: Entry, data: Dataset) -> list[Entry]:
     ]
 
 
-def _simpler(archive: Archive, entry: Entry, data: Dataset) -> Iterator[Proposal]:
+def _simpler(archive: Archive, entry: Entry, data: Dataset) -> Iterator[tuple[Proposal, bool]]:
+    """Each with whether it is the limit to which a constant had already run off."""
     proposal, model = entry.frame.proposal, entry.model
     assert proposal is not None
     uncertainty = Uncertainty(entry.fit, archive.calibration.effective)
     free = (name for name, c in model.constants.items() if not c.fixed and name.isidentifier())
     errors = {name: uncertainty.relative(name) for name in free}
     doubtful = sorted((x for x in errors if errors[x] > DOUBTFUL), key=lambda x: -errors[x])
-    for name in doubtful[:MOST_DOUBTED]:
+    for name, infinite in product(doubtful[:MOST_DOUBTED], (True, False)):
         with suppress(InputError):
-            mechanism = proposal.mechanism.without(name, (*data.variables, *model.states))
-            cost = proposal.cost + math.log(KEPT / (1 - KEPT))
-            yield replace(proposal, mechanism=mechanism, cost=cost)
+            if not infinite or errors[name] > 1:
+                variables = (*data.variables, *model.states)
+                mechanism = proposal.mechanism.without(name, variables, infinite)
+                cost = proposal.cost + math.log(KEPT / (1 - KEPT)) * (not infinite)
+                yield replace(proposal, mechanism=mechanism, cost=cost), infinite
 
 
 def _framed(session: Session, proposal: Proposal, data: Dataset) -> tuple[Frame, Model]:

@@ -13,10 +13,15 @@ PROPOSED_VALUES, TUNED_VALUES = 12, 4
 
 
 class Pool:
-    """`allow` decides whether a term may stand in its equation, and may bound its constants."""
+    """`allow` decides whether a term may stand in its equation, and may bound its constants.
 
-    def __init__(self, allow: Callable[[Term], Term | None] = lambda term: term) -> None:
-        self._allow = allow
+    Columns that the model has `defined` are measured but drive nothing, so no shape has them.
+    """
+
+    def __init__(
+        self, allow: Callable[[Term], Term | None] = lambda term: term, defined: Iterable[str] = ()
+    ) -> None:
+        self._allow, self._defined = allow, frozenset(defined)
         self._terms: dict[Shape, Term] = {}
         self._placed: dict[tuple[str, Shape], Term | None] = {}
         self._proposed: dict[Shape, list[tuple[float, ...]]] = {}
@@ -36,7 +41,7 @@ class Pool:
 
     def add(self, terms: Iterable[Term], origin: str) -> None:
         """The first proposer keeps the credit, unless another says why."""
-        for term in terms:
+        for term in (term for term in terms if self._defined.isdisjoint(term.shape.variables)):
             known = self._terms.get(term.shape)
             if known is None:
                 blank = tuple(Constant(low=c.low, high=c.high) for c in term.constants)

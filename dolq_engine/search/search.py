@@ -7,19 +7,16 @@ import numpy as np
 
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import NoModel
-from dolq_engine.inference.guessing import MOST_ROWS
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.model.functions import TIME
 from dolq_engine.model.knowledge import Knowledge
 from dolq_engine.plugin.roles.events import Notice
-from dolq_engine.results.answer import Answer
 from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact
 from dolq_engine.scoring.prior import Names
 from dolq_engine.search.answering import WIDE
 from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame
-from dolq_engine.search.investigation import investigate
 from dolq_engine.search.loop import Loop
 from dolq_engine.search.networks import add_networks
 from dolq_engine.search.preparing import has_two_clocks, timings
@@ -31,11 +28,6 @@ from dolq_engine.simulation.course import Timing
 
 # A state turns back if it travels this many times its range.
 TURNING = 1.3
-
-
-def search(session: Session, test: Dataset | None = None) -> Answer:
-    """The best equations for the session's data; after a stop, the best so far."""
-    return investigate(session, lambda data: explore(session, data), MOST_ROWS, test)
 
 
 def explore(session: Session, data: Dataset) -> None:

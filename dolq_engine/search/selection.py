@@ -277,6 +277,7 @@ class Selection:
             if (
                 term.state in frame.open
                 and term.id not in taken
+                and self._pool.source(term.shape)
                 and self._pool.term(term.state, term.shape)
             ):
                 taken.add(term.id)

@@ -105,9 +105,9 @@ def _scattered(fit: Fit, calibration: Calibration, is_open: bool) -> Study:
     plain, record = Uncertainty(fit, calibration.effective), fit.record
     count, found = len(record.value), Study(fit, calibration, plain)
     freedom = max(count - fit.spent, 1)
+    if has_its_deviations(fit):
+        return replace(found, uncertainty=plain.under(plain.student(1, np.inf)))
     if np.isfinite(record.sd).all():
-        if chdtrc(freedom, count * fit.misfit) > BELIEVED:
-            return replace(found, uncertainty=plain.under(plain.student(1, np.inf)))
         found = replace(found, excess=float(np.sqrt(fit.misfit)))
     if is_precise(fit) and (is_exact(fit) or min(fit.independent) < WHITE):
         # A solver's error is smooth, so it may lie along any constant and does not average out.
@@ -120,6 +120,13 @@ def _scattered(fit: Fit, calibration: Calibration, is_open: bool) -> Study:
             uncertainty = plain.under(scatter.posterior(plain))
             return replace(found, uncertainty=uncertainty, scatter=scatter)
     return found
+
+
+def has_its_deviations(fit: Fit) -> bool:
+    """Whether every SD is known, and the errors are no larger than those allow."""
+    count = len(fit.residuals)
+    chance = chdtrc(max(count - fit.spent, 1), count * fit.misfit)
+    return bool(np.isfinite(fit.record.sd).all() and chance > BELIEVED)
 
 
 def _is_small(fit: Fit) -> bool:

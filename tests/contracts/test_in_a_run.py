@@ -24,7 +24,7 @@ from dolq_engine.api import (
 from dolq_engine.model.reading import parse_system
 from dolq_engine.plugin.roles.team import Team
 from dolq_engine.search.clock import Clock
-from dolq_engine.search.search import search
+from dolq_engine.search.consulting import discover
 from dolq_engine.search.session import Session
 from dolq_engine.search.settings import SearchSettings
 
@@ -51,7 +51,7 @@ def run(proposer, evaluate=lambda candidate, context: (), admits=lambda term, co
     experiment = Experiment("", T, X[:, None], np.empty((len(T), 0)))
     data = Dataset(Variable("t"), (Variable("x"),), (), (experiment,))
     team = Team({"ours": proposer}, Hybrid(), {"judge": judge}, Casadi())
-    return search(Session(SearchSettings(order=1), team, Context(data, Casadi()), Clock(None)))
+    return discover(Session(SearchSettings(order=1), team, Context(data, Casadi()), Clock(None)))
 
 
 def shapes(answer):

@@ -30,8 +30,8 @@ VALUES = made(0.7, 3) + np.random.default_rng(0).normal(0, 0.1, len(TIMES))
 
 @pytest.fixture
 def problem(sbml):
-    def write(reactions=(("A", "B", "k*A"),), **changes):
-        sbml({"A": 1, "B": 0}, {"k": 1, "back": 0.5}, reactions)
+    def write(reactions=(("A", "B", "k*A"),), starts=(), **changes):
+        sbml({"A": 1, "B": 0}, {"k": 1, "back": 0.5}, reactions, starts=starts)
         tables = {
             "parameters": {
                 "parameterId": ["k", "scale", "sigma"],
@@ -111,6 +111,12 @@ def test_a_state_goes_on_from_its_equilibrium_unless_the_condition_sets_it(probl
     k = result.constants["k"].value
     starts = [experiment.start for experiment in result.answer.experiments]
     assert starts == [pytest.approx({"A": a, "B": 6 * k / (k + 0.5)}, rel=1e-4) for a in (2, 5)]
+
+
+def test_a_start_may_follow_one_that_a_condition_sets(problem):
+    result = fit(problem(starts={"B": "A/100"}))
+
+    assert [x.start["B"] for x in result.answer.experiments] == pytest.approx([0.02, 0.05])
 
 
 def test_the_folder_needs_none_of_the_files(outcome_of, problem):

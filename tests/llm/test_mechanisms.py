@@ -100,6 +100,23 @@ def test_a_needless_process_is_dropped_and_the_names_stay(run):
     assert answer.model == ["x -> ; k*x"]
 
 
+def test_a_constant_that_runs_off_to_infinity_is_dropped(run):
+    growth = measured(lambda x: [0.3 * x], [1.0], 8, ["x"])
+    answer = run(growth, Scripted(mechanisms=[[["x' = r*x*(1 - x/K)"]]])).answer
+    assert list(answer.constants) == ["r"]
+
+
+def test_a_column_that_a_mechanism_defines_is_in_no_term(run):
+    slowing = measured(lambda x: [-0.5 * x - 0.05 * x**2], [3.0], 4, ["x"])
+    backend = Scripted(mechanisms=[[["x := A/V", "A' = -k*A", "A(0) = 100"]]])
+    assert run(slowing, backend, proposer="llm").r2["x"] > 0.99
+
+
+def test_a_state_takes_its_columns_name_after_a_number_too():
+    mechanism = Mechanism("m", ("x := I", "S + I -> 2I; b*S*I", "d2I/dt2 = -c*I"))
+    assert mechanism.measuring(["x"]).statements == ("S + x -> 2x; b*S*x", "d2x/dt2 = -c*x")
+
+
 def test_parts_of_two_mechanisms_are_recombined(run):
     rivals = [["algae' = g*(1 - exp(-k*algae)) - m*algae**2"], ["algae' = q - m*algae"]]
     answer = run(ALGAE, Scripted(mechanisms=[rivals])).answer

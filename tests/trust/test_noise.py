@@ -196,3 +196,12 @@ def test_intervals_on_noise_free_data_hold_the_truth(measure):
     for name, true in {"r": 0.7, "K": 30}.items():
         low, high = result.constants[name].interval
         assert true * (1 - 1e-4) < low < true < high < true * (1 + 1e-4)
+
+
+def test_a_forecast_believes_known_deviations(scatter):
+    t = np.linspace(0, 6, 30)
+    table = pd.DataFrame({"t": t, "x": scatter(10 * np.exp(-0.1 * t), 0.02), "x_sd": 0.5})
+
+    [step] = fit(table, DECAY).forecast([7]).itertuples()
+
+    assert step.x_measured_high - step.x_measured_low == pytest.approx(2 * 1.96 * 0.54, rel=0.15)

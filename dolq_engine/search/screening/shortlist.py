@@ -83,6 +83,8 @@ def _pairs(subsets: Subsets, base: list[int]) -> list[Subset]:
     Among many variables a true term is outshone by chance until its fellow joins it.
     """
     plain = np.setdiff1d(np.flatnonzero(~subsets.curved), base)
+    if len(plain) < 2:
+        return []
     basis = np.linalg.qr(subsets.columns[base].T)[0]
     beyond = subsets.columns[plain] - subsets.columns[plain] @ basis @ basis.T
     beyond /= np.linalg.norm(beyond, axis=1, keepdims=True) + 1e-6

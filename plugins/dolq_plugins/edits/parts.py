@@ -59,11 +59,11 @@ class Parts:
         yield from ((factor,) for factor in self._of_time())
 
     def size(self, name: str) -> float:
-        return float(np.abs(self.points[name]).max())
+        return np.float64(np.abs(self.points[name]).max())
 
     def _of_one(self, x: str) -> Iterator[Factor]:
         values, plain = self.points[x], (Factor(x),)
-        low, high = float(values.min()), float(values.max())
+        low, high = values.min(), values.max()  # NumPy's floats, which may be divided by zero
         yield from (Factor(x, "", power) for power in (1, -1, -2, 0.5, -0.5))
         yield from (Factor(x, "", free(power)) for power in (-0.7, 0.3, 0.7, 1.4))
         yield Factor(x, "log")
