@@ -102,7 +102,8 @@ def test_a_needless_process_is_dropped_and_the_names_stay(run):
 
 def test_a_constant_that_runs_off_to_infinity_is_dropped(run):
     growth = measured(lambda x: [0.3 * x], [1.0], 8, ["x"])
-    answer = run(growth, Scripted(mechanisms=[[["x' = r*x*(1 - x/K)"]]])).answer
+    logistic = {"statements": ["x' = r*x*(1 - x/K)"], "values": ["r = 0.3", "K = 1000"]}
+    answer = run(growth, Scripted(mechanisms=[[logistic]])).answer
     assert list(answer.constants) == ["r"]
 
 
