@@ -152,6 +152,7 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     summary += remarks(
         unmeasured, session.edits if searched and session.statements and not session.stop else None
     )
+    score, least = archive.score(best) + offset, min(map(archive.score, [best, *close]))
     changes = list(_changes(findings.left_out))
     found = Answer(
         equations=model.equations(),
@@ -163,10 +164,10 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
         r2=r2,
         verdict=word,
         summary=summary,
-        score=archive.score(best) + offset,
+        score=score,
         terms=list(_terms(session, findings.explored, best, fit, uncertainty)),
         rivals=alternatives,
-        frontier=_frontier(session, findings.explored, fit, archive.score(best) + offset),
+        frontier=_frontier(session, findings.explored, fit, score, archive.score(best) - least),
         experiments=experiments,
         noise=sizes(noise, record, population.inflation if population else 1),
         errors=source(studied.scatter) if studied.scatter else None,
@@ -234,8 +235,13 @@ def _alternative(fit: Fit, score: float) -> Alternative:
     return Alternative(equations=model.equations(), size=size, score=score, error=error)
 
 
-def _frontier(session: Session, explored: Archive, final: Fit, score: float) -> list[Alternative]:
-    """The best model of each size, wherever it fits more closely than the smaller ones."""
+def _frontier(
+    session: Session, explored: Archive, final: Fit, score: float, lag: float
+) -> list[Alternative]:
+    """The best model of each size, wherever it fits more closely than the smaller ones.
+
+    The `final` fit has that `score`, which is behind the best by `lag` if it won by its plainness.
+    """
     ranked, ours = explored.ranked(), _alternative(final, score)
     sized = {_alternative(entry.fit, 0).size: entry for entry in reversed(ranked)}
     frontier, least = [], np.inf
@@ -243,7 +249,7 @@ def _frontier(session: Session, explored: Archive, final: Fit, score: float) -> 
         if entry.fit.misfit < least and size != ours.size:
             for allowed in session.candidates(explored, [entry]):
                 gap = explored.score(allowed) - explored.score(ranked[0])
-                frontier.append(_alternative(allowed.fit, score + gap))
+                frontier.append(_alternative(allowed.fit, score - lag + gap))
         least = min(least, entry.fit.misfit)
     return sorted([*frontier, ours], key=lambda alternative: alternative.size)
 
@@ -251,10 +257,11 @@ def _frontier(session: Session, explored: Archive, final: Fit, score: float) -> 
 def _terms(
     session: Session, explored: Archive, best: Entry, fit: Fit, uncertainty: Uncertainty
 ) -> Iterator[TermReport]:
-    ranked, ledger, model = explored.ranked(), session.jury.ledger, fit.model
-    top = explored.score(ranked[0])
-    likely = distinct(list(islice((e for e in ranked if explored.score(e) < top + HOPELESS), 30)))
-    weights = np.exp([top - explored.score(entry) for entry in likely])
+    plain, ledger, model = explored.by_plainness(), session.jury.ledger, fit.model
+    ranked, cost = (plain, explored.plainness) if plain else (explored.ranked(), explored.score)
+    top = cost(ranked[0])
+    likely = distinct(list(islice((e for e in ranked if cost(e) < top + HOPELESS), 30)))
+    weights = np.exp([top - cost(entry) for entry in likely])
     pool = session.pools.get(best.frame)
     pairs = [(process, term) for process in model.processes for term in model.terms_of(process)]
     for process, term in sorted(pairs, key=lambda pair: model.terms.index(pair[1])):
