@@ -67,7 +67,7 @@ def run_trial(
     if outcome.judgement.exact:
         if answer.mechanism is None:  # else its constants are not those of its terms
             news["constants"] = tuple(_checked(answer, truth, trial, data))
-    elif outcome.answer:
+    elif outcome.answer and not team.method:  # a plugin's method does not go by the score
         found = read(tuple(answer.equations[s] for s in data.state_names), data.state_names)
         context = Context(data, team.integrator, settings.knowledge)
         true, ours = compare([truth, found], Session(settings, team, context, Clock(None)))

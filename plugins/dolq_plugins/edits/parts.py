@@ -59,7 +59,8 @@ class Parts:
         yield from ((factor,) for factor in self._of_time())
 
     def size(self, name: str) -> float:
-        return np.float64(np.abs(self.points[name]).max())
+        largest: float = np.abs(self.points[name]).max()
+        return largest
 
     def _of_one(self, x: str) -> Iterator[Factor]:
         values, plain = self.points[x], (Factor(x),)

@@ -146,7 +146,7 @@ class Scientist(Evaluator):
         """One vote. Models favour what comes first, so the order is left to chance."""
         assert context.llm is not None
         paper = self.style == "paper"
-        terms = [terms[i] for i in memory.rng.permutation(len(terms))]
+        terms = [terms[int(i)] for i in memory.rng.permutation(len(terms))]
         prompt = render(
             TEMPLATES / "prompt.jinja",
             paper=paper,
