@@ -22,10 +22,9 @@ from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.results.answer import Alternative, Answer, ExperimentFit, Value, Verdict
 from dolq_engine.search.rivals import MARGIN, MOST
 from dolq_engine.search.session import Session
+from dolq_engine.search.studying import BELIEVED
 
 DEVIATIONS = 1.96
-# Errors are beyond the stated noise if they have a smaller chance than this.
-BELIEVED = 1e-3
 # The last descent ends when a step promises fewer nats than this.
 FINAL = 1e-6
 
