@@ -1,4 +1,4 @@
-"""The layout of a formula, which all styles share: order, signs, fractions and brackets."""
+"""A formula made ready for SymPy's printers: in a scientist's order, and with rounded numbers."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from sympy.core.function import AppliedUndef
 
 from dolq_engine.model.functions import symbol
 from dolq_engine.model.language import parse_expression
-from dolq_engine.report.styles import Style
+from dolq_engine.report.styles import Style, spelled
 
 _SPELLINGS = {"atan": "arctan", "Abs": "abs", "Min": "min", "Max": "max"}
 
@@ -90,64 +90,56 @@ class Writer:
     derivatives: Mapping[str, str]
 
     def __str__(self) -> str:
-        return self._write(self.formula.expression)
+        return self.style.write(self._sum(self.formula.expression))
 
     def signed(self, terms: Sequence[sympy.Expr]) -> list[tuple[str, str]]:
-        return [("-" if _negative(term) else "+", self._unsigned(term)) for term in terms]
+        return [("-" if _negative(term) else "+", self._term(term)) for term in terms]
 
-    def _write(self, expression: sympy.Expr) -> str:
+    def _term(self, term: sympy.Expr) -> str:
+        size = self._unsigned(term)
+        text = self.style.write(size)
+        return self.style.brackets(text) if size.is_Add else text  # its factor was rounded to 1
+
+    def _sum(self, expression: sympy.Expr) -> sympy.Expr:
         """An inner sum is led by a positive term if it has one: `t - 1900`."""
-        terms = self.signed(sorted(sympy.Add.make_args(expression), key=self.formula.complexity))
-        lead = next((place for place, (sign, _) in enumerate(terms) if sign == "+"), 0)
-        return self.style.sum([terms.pop(lead), *terms])
+        terms = sorted(sympy.Add.make_args(expression), key=self.formula.complexity)
+        terms.insert(0, terms.pop(terms.index(min(terms, key=_negative))))
+        parts = (-self._unsigned(x) if _negative(x) else self._unsigned(x) for x in terms)
+        return sympy.Add(*(x for part in parts for x in sympy.Add.make_args(part)), evaluate=False)
 
-    def _unsigned(self, term: sympy.Expr) -> str:
+    def _unsigned(self, term: sympy.Expr) -> sympy.Expr:
         number, factors = term.as_coeff_mul(rational=False)
         top, bottom = abs(number).as_numer_denom()
-        above, below = [top], [bottom]
-        for factor in sorted(factors, key=self._place):
-            if factor.is_Pow and _negative(factor.exp):
-                below.append(sympy.Pow(factor.base, -factor.exp))
-            else:
-                above.append(factor)
-        above, below = ([f for f in side if self._number(f) != "1"] for side in (above, below))
-        if not below:
-            return self._product(above, bare=False)
-        return self.style.fraction(
-            self._product(above, bare=True),
-            self._product(below, bare=True),
-            tight_above=len(above) != 1 or not above[0].is_Add,
-            tight_below=len(below) == 1 and not below[0].is_Add,
-        )
+        factors = (top, sympy.Pow(bottom, -1, evaluate=False), *sorted(factors, key=self._place))
+        parts = (self._factor(factor, place) for place, factor in enumerate(factors))
+        return sympy.Mul(*(part for part in parts if part != 1), evaluate=False)
 
-    def _product(self, factors: Sequence[sympy.Expr], bare: bool) -> str:
-        """If `bare`, a lone sum has no brackets."""
-        if bare and len(factors) == 1 and factors[0].is_Add:
-            return self._write(factors[0])
-        return self.style.product([self._factor(factor) for factor in factors or [sympy.S.One]])
-
-    def _factor(self, factor: sympy.Expr) -> str:
+    def _factor(self, factor: sympy.Expr, place: int) -> sympy.Expr:
         style = self.style
         if factor.is_Add or factor.is_Mul or _negative(factor):
-            return style.brackets(self._write(factor))
+            return self._sum(factor)
+        if factor.is_Pow:
+            base, exponent = self._factor(factor.base, place), self._exponent(factor.exp)
+            return base if 1 in (base, exponent) else sympy.Pow(base, exponent, evaluate=False)
         if number := self._number(factor):
-            return style.number(number)
+            return sympy.S.One if number == "1" else spelled(style.number(number), place)
+        arguments = [self._sum(argument) for argument in factor.args]
         if factor.is_Symbol or isinstance(factor, AppliedUndef):
             name = factor.name
             text = style.name(self.derivatives.get(name, name), name in self.derivatives)
-            return style.delayed(text, self._write(factor.args[0])) if factor.args else text
-        if not factor.is_Pow:
-            name = factor.func.__name__
-            return style.call(_SPELLINGS.get(name, name), [self._write(a) for a in factor.args])
-        base, exponent = factor.args
-        power = self._number(exponent)
-        if power == "0.5":
-            return style.call("sqrt", [self._write(base)])
-        low = style.brackets(self._write(base)) if base.is_Pow else self._factor(base)
-        if power == "1":
-            return low
-        high = style.number(power) if power else self._write(exponent)
-        return style.power(low, high, tight=exponent.is_Atom)
+            text = style.delayed(text, style.write(arguments[0])) if arguments else text
+            return spelled(text, place)
+        name = factor.func.__name__
+        return style.call(_SPELLINGS.get(name, name), arguments)
+
+    def _exponent(self, exponent: sympy.Expr) -> sympy.Expr:
+        """The printers make roots and fractions only of exact numbers."""
+        if _negative(exponent):
+            return -self._exponent(-exponent)
+        number = self._number(exponent) or ""
+        if number == "0.5":
+            return sympy.S.Half
+        return sympy.Integer(int(number)) if number.isdigit() else self._factor(exponent, 0)
 
     def _number(self, part: sympy.Expr) -> str | None:
         if part.is_Symbol and part.name in self.formula.decimals:

@@ -1,9 +1,12 @@
-"""How the parts of a formula are spelled: as text, in LaTeX and in MathML."""
+"""Text, LaTeX and MathML. SymPy prints the formulas; names, numbers and lines are spelled here."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from html import escape
+from typing import Any
+
+import sympy
 
 # Each term of a sum with its sign, `+` or `-`.
 Signed = Sequence[tuple[str, str]]
@@ -22,8 +25,30 @@ _SPACE = '<mspace width="0.22em"></mspace>'
 _DOT = '<mo lspace="0.12em" rspace="0.12em">·</mo>'
 
 
+class _Spelled(sympy.Symbol):  # type: ignore[misc]
+    """Printers would take a plain symbol's name apart, and would not escape it."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.name).partition(" ")[2]
+
+    _latex = _sympystr
+
+    def _mathml_presentation(self, printer: Any) -> Any:
+        return printer.dom.createTextNode(self._sympystr(printer))
+
+
+def spelled(text: str, place: int = 0) -> sympy.Expr:
+    """Prints as `text`. MathML's printer always sorts factors, so `place` leads the name."""
+    return _Spelled(f"{place:03} {text}")
+
+
 class Style:
-    """Plain text, which the term language reads back. `tight` parts need no brackets."""
+    """Plain text, which the term language reads back."""
+
+    power = "^"
+
+    def write(self, formula: sympy.Expr) -> str:
+        return str(sympy.sstr(formula, order="none")).replace("**", self.power)
 
     def number(self, text: str) -> str:
         return text
@@ -36,16 +61,12 @@ class Style:
         return text[0].strip("+") + text[2:]
 
     def product(self, factors: Sequence[str]) -> str:
-        return "*".join(factors)
+        parts = (spelled(factor, place) for place, factor in enumerate(factors))
+        return self.write(sympy.Mul(*parts, evaluate=False))
 
-    def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
-        return f"{self._held(above, tight_above)}/{self._held(below, tight_below)}"
-
-    def power(self, base: str, exponent: str, tight: bool) -> str:
-        return f"{base}^{self._held(exponent, tight)}"
-
-    def call(self, function: str, arguments: Sequence[str]) -> str:
-        return function + self.brackets(", ".join(arguments))
+    def call(self, function: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
+        """A function that SymPy does not know, and so cannot rewrite."""
+        return sympy.Function(function)(*arguments)
 
     def brackets(self, inside: str) -> str:
         return f"({inside})"
@@ -63,34 +84,25 @@ class Style:
     def marked(self, term: str) -> str:
         return term
 
-    def _held(self, part: str, tight: bool) -> str:
-        return part if tight else self.brackets(part)
+
+class _Typeset(Style):
+    def call(self, function: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
+        if function == "abs":
+            return sympy.Abs(*arguments, evaluate=False)
+        return super().call(function, arguments)
 
 
-class Latex(Style):
+class Latex(_Typeset):
+    def write(self, formula: sympy.Expr) -> str:
+        times = r" \cdot " if _has_word(formula, r"\mathrm") else r" \, "
+        return str(sympy.latex(formula, order="none", mul_symbol=times))
+
     def number(self, text: str) -> str:
         return re.sub(r"e(.+)", r" \\times 10^{\1}", text)
 
     def name(self, name: str, primes: int) -> str:
         base, index = _indexed(name)
         return _word(base) + (f"_{{{_word(index)}}}" if index else "") + "'" * primes
-
-    def product(self, factors: Sequence[str]) -> str:
-        return _product(factors, r" \, ", r" \cdot ", word=r"\mathrm")
-
-    def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
-        return rf"\frac{{{above}}}{{{below}}}"
-
-    def power(self, base: str, exponent: str, tight: bool) -> str:
-        return f"{{{base}}}^{{{exponent}}}"
-
-    def call(self, function: str, arguments: Sequence[str]) -> str:
-        if function == "sqrt":
-            return rf"\sqrt{{{arguments[0]}}}"
-        if function == "abs":
-            return rf"\left|{arguments[0]}\right|"
-        command = r"\operatorname{sign}" if function == "sign" else f"\\{function}"
-        return super().call(command, arguments)
 
     def brackets(self, inside: str) -> str:
         return rf"\left({inside}\right)"
@@ -104,8 +116,14 @@ class Latex(Style):
         return rf"{left} &\to {right} \quad \text{{at the rate }} {self.sum(rate)}"
 
 
-class MathML(Style):
+class MathML(_Typeset):
     """Each method returns one element, but for `equation` and `reaction`."""
+
+    def write(self, formula: sympy.Expr) -> str:
+        text: str = sympy.mathml(formula, "presentation", order="none", mul_symbol="*")
+        text = text.replace("</mn><mo>*</mo><mn>", f"</mn>{_DOT}<mn>")
+        text = text.replace("<mo>*</mo>", _DOT if _has_word(formula, 'class="word"') else _SPACE)
+        return _tight(text.replace("<mo>-</mo>", _sign("-")))
 
     def number(self, text: str) -> str:
         mantissa, _, exponent = text.replace("-", "−").partition("e")
@@ -124,25 +142,8 @@ class MathML(Style):
         text = "".join(_sign(sign) + term for sign, term in terms)
         return _row(text.removeprefix(_sign("+")))
 
-    def product(self, factors: Sequence[str]) -> str:
-        return _row(_product(factors, _SPACE, _DOT, word='class="word"'))
-
-    def fraction(self, above: str, below: str, tight_above: bool, tight_below: bool) -> str:
-        return f"<mfrac>{above}{below}</mfrac>"
-
-    def power(self, base: str, exponent: str, tight: bool) -> str:
-        return f"<msup>{base}{exponent}</msup>"
-
-    def call(self, function: str, arguments: Sequence[str]) -> str:
-        if function == "sqrt":
-            return f"<msqrt>{arguments[0]}</msqrt>"
-        if function == "abs":
-            return _row(f"<mo>|</mo>{arguments[0]}<mo>|</mo>")
-        return _row(f"<mi>{function}</mi>{self.brackets('<mo>,</mo>'.join(arguments))}")
-
     def brackets(self, inside: str) -> str:
-        stretch = "" if "<mfrac>" in inside else ' stretchy="false"'
-        return _row(f"<mo{stretch}>(</mo>{inside}<mo{stretch}>)</mo>")
+        return _tight(_row(f"<mo>(</mo>{inside}<mo>)</mo>"))
 
     def delayed(self, name: str, time: str) -> str:
         return _row(super().delayed(name, time))
@@ -196,12 +197,14 @@ def _word(word: str) -> str:
     return rf"\mathrm{{{''.join(spaced).rstrip()}}}"
 
 
-def _product(factors: Sequence[str], space: str, dot: str, word: str) -> str:
-    """A dot follows a name of several letters, which a space would not set apart."""
-    return (
-        "".join(factor + (dot if word in factor else space) for factor in factors[:-1])
-        + factors[-1]
-    )
+def _has_word(formula: sympy.Expr, mark: str) -> bool:
+    """Names of several letters need dots, since a space would not set them apart."""
+    return any(mark in part.name for part in formula.free_symbols)
+
+
+def _tight(text: str) -> str:
+    """Brackets grow only around fractions."""
+    return text if "<mfrac>" in text else re.sub("<mo>(?=[()])", '<mo stretchy="false">', text)
 
 
 def _row(inside: str) -> str:

@@ -86,7 +86,7 @@ def test_the_sbml_reproduces_simulate_in_roadrunner(result):
 
 def test_latex(pendulum):
     assert export(pendulum, "latex").endswith(
-        "\\begin{align}\n  x'' &= -0.1 \\, x' - 9.81 \\, \\sin\\left(x\\right)\n\\end{align}\n"
+        "\\begin{align}\n  x'' &= -0.1 \\, x' - 9.81 \\, \\sin{\\left(x \\right)}\n\\end{align}\n"
     )
 
 

@@ -1,3 +1,6 @@
+import html
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 import sympy
@@ -69,6 +72,9 @@ def test_only_a_perfect_fit_reads_as_one():
         ("1.00001/(x*theta**2)", "1/(theta^2*x)"),
         ("0.3*sin(0.5123456*(t - 1900.123456))", "0.3*sin(0.5123*(t - 1900.12))"),
         ("1234.56789 - 0.6461234*t", "1234.57 - 0.64612*t"),
+        ("-1.00001*(x - theta)", "-(x - theta)"),
+        ("exp(x - 1.00001*(t - 1900.0))", "exp(x - t + 1900)"),
+        ("2.5*x**1.5/theta**1.00001", "2.5*x^1.5/theta"),
         ("0", "0"),
     ],
 )
@@ -78,11 +84,22 @@ def test_text(rate, text):
 
 def test_latex():
     line = written("2.5e-7*theta**2/(0.3 + x) - sqrt(x)", LATEX)
-    assert line == r"x' &= -\sqrt{x} + \frac{2.5 \times 10^{-7} \, {\theta}^{2}}{0.3 + x}"
+    assert line == r"x' &= -\sqrt{x} + \frac{2.5 \times 10^{-7} \, \theta^{2}}{0.3 + x}"
 
 
 def test_mathml():
-    assert "<mfrac><mrow><mi>θ</mi></mrow><mrow><mi>x</mi></mrow>" in written("theta/x", MATHML)
+    assert "<mfrac><mi>θ</mi><mi>x</mi></mfrac>" in html.unescape(written("theta/x", MATHML))
+
+
+def test_a_name_stays_text():
+    assert "<b>" not in MATHML.product([MATHML.name("<b>", 0), MATHML.name("x", 0)])
+
+
+def test_a_dot_sets_apart_what_would_run_together():
+    statements = Statements(frozenset({"x", "parent"}), {})
+    assert statements.formula("k*parent", LATEX) == r"k \cdot \mathrm{parent}"
+    assert statements.formula("0.25*0.5*x", LATEX) == r"0.25 \cdot 0.5 \, x"
+    assert html.unescape(statements.formula("0.25*0.5*x", MATHML)).count("·") == 1
 
 
 def test_second_order_is_one_equation(pendulum):
@@ -115,6 +132,25 @@ def test_what_is_written_reads_back_as_the_same_rate(seed):
     assert np.abs(evaluated(written(rate).removeprefix("x' = ")) - exact).mean() < 0.01 * size
 
 
+def as_seen(element):
+    """The formula that a reader of this MathML sees."""
+    parts = [as_seen(child) for child in element]
+    forms = {"mfrac": "(({})/({}))", "msup": "{}**({})", "msqrt": "sqrt({})", "mspace": "*"}
+    if element.tag in forms:
+        return forms[element.tag].format(*parts)
+    if len(parts) == 3 and parts[0] == parts[2] == "|":
+        return f"abs({parts[1]})"
+    return "".join(parts) or (element.text or "").replace("θ", "theta")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_mathml_shows_the_same_rate(seed):
+    rate = random_formula(np.random.default_rng(seed), 3)
+    page = in_full(Formula.read(rate, frozenset(DATA.variables)), MATHML)
+    seen = as_seen(ElementTree.fromstring(page)).replace(")(", ")*(")
+    assert evaluated(seen) == pytest.approx(evaluated(rate), abs=1e-9)
+
+
 def test_a_time_origin_in_an_exponential_does_not_overflow_in_sympy(make_result):
     result = make_result({"x": "0.3*exp(-0.5*(t - 1900.5))"}, [[0]], YEARS)
     assert all(abs(number) < 1e4 for number in result.equations["x"].atoms(sympy.Float))
@@ -131,7 +167,7 @@ def test_a_delay_is_written_as_a_call():
     [
         ("x + y -> 2 y; x*y*beta", r"x + y &\to 2 \, y \quad \text{at the rate } \beta \, x \, y"),
         ("-> f x; k", r"\emptyset &\to f \, x \quad \text{at the rate } k"),
-        ("T := log(2)/k", r"T &:= \frac{\log\left(2\right)}{k}"),
+        ("T := log(2)/k", r"T &:= \frac{\log{\left(2 \right)}}{k}"),
         ("x(-1.5) = 1.23456", r"x\left(-1.5\right) &= 1.23456"),
         ("x -= d", r"x &\mathrel{+}= -d"),
         ("x'' = -pi*x - c*x'", r"x'' &= -\pi \, x - c \, x'"),

@@ -24,12 +24,11 @@ ABSOLUTE_TOLERANCE = 1e-13
 
 
 class Python(Style):
+    power = "**"
+
     def name(self, name: str, primes: int) -> str:
         """No variable's name holds two underscores, so those made here are free."""
         return f"{name}__" if keyword.iskeyword(name) or name == "CONSTANTS" else name
-
-    def power(self, base: str, exponent: str, tight: bool) -> str:
-        return f"{base}**{self._held(exponent, tight)}"
 
 
 def write(result: Stored, scenario: Scenario) -> str:

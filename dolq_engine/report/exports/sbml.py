@@ -11,7 +11,7 @@ from dolq_engine.llm.text import plain
 from dolq_engine.model.parts import Process
 from dolq_engine.report import wording
 from dolq_engine.report.exports.code import Code, require_no_delayed_state
-from dolq_engine.report.styles import Style
+from dolq_engine.report.styles import Style, spelled
 from dolq_engine.results.scenario import Scenario
 from dolq_engine.results.stored import Stored
 from dolq_engine.simulation.signals import Signal
@@ -38,9 +38,10 @@ class Infix(Style):
         usable = name.isascii() and name[0] != "_" and name.lower() not in _RESERVED.split()
         return name if usable else "_" + name.encode().hex()
 
-    def call(self, function: str, arguments: Sequence[str]) -> str:
+    def call(self, function: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
         if function == "sign":
-            return f"piecewise(1, {arguments[0]} > 0, -1, {arguments[0]} < 0, 0)"
+            inside = self.write(arguments[0])
+            return spelled(f"piecewise(1, {inside} > 0, -1, {inside} < 0, 0)")
         return super().call("ln" if function == "log" else function, arguments)
 
 
