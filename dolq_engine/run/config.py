@@ -1,6 +1,7 @@
 """Settings as people write them: in `dolq.toml`, a file of equations, or `--set KEY=VALUE`."""
 
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(_text(path, "config file"))
     except tomllib.TOMLDecodeError as error:
+        sign = error.doc[error.pos : error.pos + 1]  # pasted ones may look like plain ones
+        odd = "" if sign.isascii() else f", at a {unicodedata.name(sign, ascii(sign)).lower()}"
         raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, and a Windows path "
-            "single ones: data = 'C:\\lab\\run.csv'."
+            f"{path} is not valid TOML: {error}{odd}. Text needs straight quotes, and a Windows "
+            "path single ones: data = 'C:\\lab\\run.csv'."
         ) from None
 
     def anchored(value: Any) -> Any:

@@ -20,6 +20,12 @@ def completed(values):
     return complete(configure(values), Registry())
 
 
+def test_a_pasted_sign_that_breaks_a_config_is_named(tmp_path):
+    (tmp_path / "dolq.toml").write_text("seed =\N{NO-BREAK SPACE}3\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 1.*no-break space"):
+        read_config(tmp_path / "dolq.toml")
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_reads_the_same_however_it_was_saved(encoding, newline):
