@@ -16,6 +16,7 @@ HOUR = 3600.0
 SECONDS = {"d": DAY, "h": HOUR, "min": 60.0, "s": 1.0}
 # Taking cells apart needs much memory, so this many are read at a time.
 _BLOCK = 100_000
+_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 
 
 def fitting_unit(span: float) -> str:
@@ -37,8 +38,8 @@ def moment(seconds: float, zoned: bool) -> str:
 
 def read_dates(cells: Any, order: str | None, subject: str) -> Any:
     """NaN stands for a cell that is no date. A column has one order of day and month throughout."""
-    start = re.match(r"\d\d?([-/.])\d\d?[-/.]\d", cells.iloc[0])
-    if not start:
+    unordered = cells[cells.str.match(rf"{_DAY_AND_MONTH}\d")]
+    if unordered.empty:
         return _in_blocks(_parse, cells)
     readings = {
         "day-first": _in_blocks(_reordered, cells, r"\3-\2-\1"),
@@ -49,11 +50,11 @@ def read_dates(cells: Any, order: str | None, subject: str) -> Any:
     day, month = readings.values()
     if day.count() != month.count():
         return max(day, month, key=lambda reading: reading.count())
-    if day.equals(month) or start[1] == ".":  # nobody writes month.day.year
+    if day.equals(month) or re.match(r"\d+\.", unordered.iloc[0]):  # nobody writes month.day.year
         return day
     raise InputError(
-        f"{subject}: {cells.iloc[0]!r} on line {cells.index[0]} may give the day or the month "
-        "first. Say which with --dates day-first or --dates month-first."
+        f"{subject}: {unordered.iloc[0]!r} on line {unordered.index[0]} may give the day or the "
+        "month first. Say which with --dates day-first or --dates month-first."
     )
 
 
@@ -63,11 +64,11 @@ def _in_blocks(read: Callable[..., Any], cells: Any, *how: object) -> Any:
 
 
 def _reordered(cells: Any, year_month_day: str) -> Any:
-    front = r"^(\d\d?)[-/.](\d\d?)[-/.]"
+    """pandas takes `dayfirst` only as a hint, so it is given the year first."""
     # As in POSIX, the years 69 to 99 are in the last century.
-    cells = cells.str.replace(front + r"(69|[7-9]\d)\b", r"\1/\2/19\3", regex=True)
-    cells = cells.str.replace(front + r"(\d\d)\b", r"\1/\2/20\3", regex=True)
-    return _parse(cells.str.replace(front + r"(\d{4})", year_month_day, regex=True))
+    cells = cells.str.replace(_DAY_AND_MONTH + r"(69|[7-9]\d)\b", r"\1/\2/19\3", regex=True)
+    cells = cells.str.replace(_DAY_AND_MONTH + r"(\d\d)\b", r"\1/\2/20\3", regex=True)
+    return _parse(cells.str.replace(_DAY_AND_MONTH + r"(\d{4})", year_month_day, regex=True))
 
 
 def _parse(cells: Any) -> Any:

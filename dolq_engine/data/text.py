@@ -17,15 +17,14 @@ from dolq_engine.data.layout import Layout
 from dolq_engine.data.limits import check_limit, check_shape
 from dolq_engine.errors import InputError
 
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-# Before 3.1, pandas loses the last digit of a number unless it is told not to.
-_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 # A heading that was wrapped in its spreadsheet cell goes on over a line end, inside quotes.
 _LINE = re.compile(rb'(?:(?<![^,;\t\n])"[^"]{0,200}"(?=[,;\t\n])|[^\n])*+\n?')
 # In spaced text, a unit in brackets belongs to the word before it.
 _SPACED_CELL = re.compile(r'"[^"]*"|[^\W\d]\S* [(\[][^)\]]*[)\]]|[^ \t]+')
 # Spaces that really part cells leave at least this share of them readable as values.
 _NEARLY_ALL = 0.9
+# A point that cannot stand between thousands.
+_DECIMAL_POINT = re.compile(rb"(?<![\d.])(?:(?:0|\d{4,})\.\d|\d+\.(?:\d\d?|\d{4,})(?![\d.]))")
 _COMMENT_LINE = re.compile(rf"\n{COMMENT}.*".encode())
 
 
@@ -47,7 +46,8 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     # The body starts with a line end, so that a comment on its first line is found too.
     content = b"".join([b"\n", memoryview(content)[sum(map(len, head[: header.start])) :]])
     content, comments = _without_comments(content, above)
-    options = _number_options(content, delimiter, layout)
+    doubtful = _may_hold_thousands(content, delimiter, layout)
+    options = {"dtype": str} if doubtful else _number_options(content, delimiter, layout)
     if "dtype" in options:
         advice = "Write the numbers with one decimal mark and nothing between thousands."
         check_limit(name, height * width, "cells to be read as text", advice)
@@ -64,7 +64,6 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
             skipinitialspace=True,
             low_memory=False,  # or a column of numbers and text comes in pieces, with a warning
             **options,
-            **_EXACT,
         )
     except pd.errors.ParserError as error:
         reason = re.sub(r"(?<=line )\d+", lambda n: str(int(n[0]) + above - 1), str(error))
@@ -75,7 +74,8 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     frame.index += above
     if delimiter == " ":
         _check_full(frame[frame[0].notna()], header, name)
-    return Grid(header, frame.iloc[1:], titles, comments, "comma" if "decimal" in options else None)
+    decimal = "comma" if "decimal" in options else None
+    return Grid(header, frame.iloc[1:], titles, comments, decimal, doubtful)
 
 
 def _without_comments(body: bytes, above: int) -> tuple[bytes, list[int]]:
@@ -93,6 +93,13 @@ def _as_utf8(raw: bytes, name: str) -> bytes:
         raise InputError(f"{name} is not a table. Give CSV, TSV or spaced text, xlsx or Parquet.")
     content = text.encode()
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _may_hold_thousands(body: bytes, delimiter: str, layout: Layout) -> bool:
+    """Where cells are set apart by semicolons, 1.234 is often over a thousand."""
+    if delimiter != ";" or layout.decimal:
+        return False
+    return bool(re.search(rb"\.\d{3}\b", body)) and not _DECIMAL_POINT.search(body)
 
 
 def _number_options(body: bytes, delimiter: str, layout: Layout) -> dict[str, Any]:
@@ -117,7 +124,10 @@ def _rows(lines: list[str], delimiter: str) -> list[Row]:
 
 
 def _delimiter(lines: list[str]) -> str:
-    """Of the marks that split most rows, the one that leaves the most cells readable."""
+    """Of the marks that split most rows, the one that leaves the most cells readable.
+
+    `csv.Sniffer` only counts marks, so it is misled by short rows and by decimal commas.
+    """
     data = [line for line in lines if re.search(r"\d", line) and not re.match(COMMENT, line)]
     sample = data[len(data) // 2 :][:20]
     shares: dict[str, float] = {}

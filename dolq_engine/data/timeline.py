@@ -28,6 +28,8 @@ from dolq_engine.errors import InputError
 _INDEX = re.compile(r"(?i)index|idx|row(names?|[_ ]?(id|no|number))?|level_\d|#")
 # Time and counters start again with each experiment, but go one way in this share of the rows.
 _COUNTING = 0.75
+# What a spreadsheet shows for a date that has lost its format.
+_SERIAL_DAYS = (10_000, 100_000)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ def find_timeline(table: Table, layout: Layout, free: list[str]) -> Timeline:
         raise InputError(f"{table.files[min(lost)]} has no times in {column!r}. Head them alike.")
     table.drop(np.asarray(blank), "without a time")
     if not table.is_dated(column) or table.frame.empty:
+        if words(column) == ["date"] and table.frame[column].between(*_SERIAL_DAYS).all():
+            table.notes.append(
+                f"Took {column} as plain numbers. If they are a spreadsheet's dates, format them "
+                "as dates there."
+            )
         spans = [word for word in words(column)[1:] if is_span(word)]
         return Timeline(column, table.unit(column) or "".join(spans[:1]), (column,))
     if used[-1] in table.clocks:

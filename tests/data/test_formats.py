@@ -90,6 +90,17 @@ def test_units(load, saving, units):
     assert [variable.unit for variable in (dataset.time, *dataset.states)] == units
 
 
+@pytest.mark.parametrize(
+    ("heading", "row"),
+    [("t x", "{0},00 {0},25"), ("t;x;note", "{0};{0},25{1}"), ("t,x,note", "{0},{0}.25,ok; mixed")],
+)
+def test_a_mark_in_every_row_need_not_be_the_delimiter(load, heading, row):
+    text = "\n".join([heading, *(row.format(n, ";ok" * (n % 2)) for n in range(8))])
+    assert numbers(load(text, ignore=["note"] * ("note" in heading))) == [
+        [n, n + 0.25] for n in range(8)
+    ]
+
+
 def test_a_short_file_with_rare_letters_is_still_unicode(load):
     [state] = load("t,Δx (Å)\n" + "".join(f"{n},{n * 1.5}\n" for n in range(6))).states
     assert (state.name, state.unit) == ("Δx", "Å")
@@ -220,6 +231,17 @@ def test_an_unclear_decimal_mark_is_asked_for(load):
         load(text)
     assert load(text, decimal="comma").columns()["x"][0] == 1.25
     assert load(text, decimal="point").columns()["x"][0] == 1250
+
+
+def test_points_among_semicolons_may_be_thousands(load):
+    text = "t;x\n0;980\n" + "".join(f"{n};{n}.250\n" for n in range(1, 5))
+    with pytest.raises(InputError, match=r"'1\.250' on line 3.*--decimal"):
+        load(text)
+    assert load(text, decimal="comma").columns()["x"][1] == 1250
+    assert load(text, decimal="point").columns()["x"][1] == 1.25
+    assert load(text.replace("980", "980,5")).columns()["x"][1] == 1250
+    for settled in (text.replace("980", "0.980"), text.replace(";", ",")):
+        assert load(settled).columns()["x"][1] == 1.25
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,19 @@ def test_an_unclear_order_of_day_and_month_is_asked_for(load):
         load(table("date", [f"Jan-2{n}" for n in range(4, 9)]))
 
 
+def test_the_order_is_asked_for_below_an_iso_date_too(load):
+    text = table("date", ["2024-01-31", *(f"0{n}/02/2024" for n in range(1, 5))])
+    with pytest.raises(InputError, match=r"'01/02/2024' on line 3.*--dates"):
+        load(text)
+    assert times(load(text, dates="day-first")) == [0, 1, 2, 3, 4]
+
+
+def test_dates_that_lost_their_format_are_pointed_out(load):
+    dataset = load(table("Date", range(45301, 45306)))
+    assert times(dataset) == [45301, 45302, 45303, 45304, 45305]
+    assert "spreadsheet's dates" in dataset.notes[0]
+
+
 @pytest.mark.parametrize(
     ("heading", "cells"),
     [
