@@ -25,8 +25,8 @@ def box_around(seen: Array) -> Array:
     """Random points in a box twice as wide as `seen`, whose rows keep their signs."""
     low, high = seen.min(axis=1), seen.max(axis=1)
     margin = (high - low) / 2
-    lower = np.maximum(low - margin, np.where(low >= 0, low / 2, -np.inf))
-    upper = np.minimum(high + margin, np.where(high <= 0, high / 2, np.inf))
+    least, most = np.where(low >= 0, low / 2, -np.inf), np.where(high <= 0, high / 2, np.inf)
+    lower, upper = (low - margin).clip(min=least), (high + margin).clip(max=most)
     return np.random.default_rng(0).uniform(lower, upper, (BOX_POINTS, len(seen))).T
 
 

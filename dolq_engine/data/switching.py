@@ -64,7 +64,8 @@ def _bends(response: Array, cause: Array, runs: list[Indices]) -> bool:
         steps = np.sign(np.diff(cause[rows], prepend=cause[rows][:1]))
         width = min(_RESPONSE, max(1, len(rows) // 20))
         x = np.pad(response[rows], 2 * width, constant_values=np.nan)
-        curve = x[2 * width :] - 2 * x[width:-width] + x[: -2 * width]
+        before, middle, after = x[: -2 * width], x[width:-width], x[2 * width :]
+        curve = after - 2 * middle + before
         corner = curve[width:-width] - (curve[2 * width :] + curve[: -2 * width]) / 2
         known = ~np.isnan(corner)
         corners.append((steps * corner)[known & (steps != 0)])

@@ -191,7 +191,8 @@ def _fit(errors: Array, sizes: Array, share: float, robust: bool) -> tuple[float
     size = _size(sizes)
     if not errors.any():
         return 0.0, 0.0
-    shapes = np.vstack([np.ones(len(sizes)), np.hypot(_KNEES[1:, None], sizes / size)])
+    kneed = np.hypot(_KNEES[1:, None], sizes / size)
+    shapes = np.vstack([np.ones(len(sizes)), kneed])
     ratios = np.abs(errors) / shapes
     scales = np.sqrt(np.mean(ratios**2, axis=1))
     misfit = np.zeros(len(shapes))

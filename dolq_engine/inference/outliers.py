@@ -70,7 +70,8 @@ def _least(values: Array) -> float:
 
 
 def _wild(times: Array, values: Array) -> Indices:
-    share = (times[1:-1] - times[:-2]) / (times[2:] - times[:-2])
+    before, across = times[1:-1] - times[:-2], times[2:] - times[:-2]
+    share = before / across
     jump = np.abs(np.pad(values[1:-1] - (1 - share) * values[:-2] - share * values[2:], 1))
     noise = median_filter(jump, WINDOW, mode="mirror")
     found = np.flatnonzero((jump == maximum_filter1d(jump, 3)) & (jump > 4 * noise))

@@ -191,7 +191,8 @@ def population(
     varying = np.isin(names, list(names if asked is None else asked))
     if any(constants[k].varies for k in scale.places):
         middle = np.median(subjects.at, axis=0)
-        reach = TAME * np.median(np.abs(subjects.at - middle), axis=0) / 0.6745
+        apart = np.abs(subjects.at - middle)
+        reach = TAME / 0.6745 * np.median(apart, axis=0)
         tame = np.clip(subjects.at, middle - reach, middle + reach)
         fit = _moved(fit, fitter, fit.weights, scale, tame, varying) or fit
     elif asked is None and not _chosen(subjects, varying).any():

@@ -102,4 +102,5 @@ def _simulated(record: Record, fit: Fit, origins: Iterable[int], advance: Advanc
         found = simulate(model, advance, course, time, start, record.times[later])
         for name, column in table.items():
             column[later] = found[name]
-    return np.concatenate([table[name][record.row[own]] for name, own in record.columns.items()])
+    columns = [table[name].take(record.row[own]) for name, own in record.columns.items()]
+    return np.concatenate(columns)

@@ -176,4 +176,5 @@ def _pieces(steps: Array, states: Array, hops: int) -> Indices:
     longest = min(steps.sum() / hops, 3 * steps.mean())
     seen = (column[np.isfinite(column)] for column in states.T)
     swift = any(np.median(np.abs(np.diff(x))) > SWIFT * x.std() for x in seen if len(x) > 1)
-    return np.asarray(np.maximum(np.round(steps / longest), 1 + swift * (steps > 0)), dtype=int)
+    pieces, least = np.round(steps / longest), 1 + swift * (steps > 0)
+    return np.asarray(pieces.clip(least), dtype=int)

@@ -100,8 +100,8 @@ class Smooth:
             doubt[:, hops[inside]] = errors[:, inside]
             # Interpolation must not carry a positive quantity below zero.
             least = raw.min() / 2 if raw.min() >= 0 else -np.inf
-            rows[0, stretch] = np.maximum(rows[0, stretch], least)
-            nodes[0, hops] = np.maximum(nodes[0, hops], least)
+            rows[0, stretch] = rows[0, stretch].clip(least)
+            nodes[0, hops] = nodes[0, hops].clip(least)
         return Curve(rows[0], nodes[0], nodes[1], doubt[0]), Curve(
             rows[1], nodes[1], nodes[2], doubt[1]
         )
@@ -164,4 +164,5 @@ def _denoise(times: Array, values: Array, variance: Array) -> Array:
         profile = (local + 1e-3 * np.median(local)) * widths
         _, solved, roughness = best([profile * ratio for ratio in (1, 4, 16)])
     pull = sum(np.pad(weights[:, k] * solved, (k, ORDER - k)) for k in range(ORDER + 1))
-    return np.asarray(values - variance * pull)
+    noise: Array = variance * pull
+    return np.asarray(values - noise)

@@ -77,8 +77,8 @@ class Linear(Problem):
     ) -> None:
         reach = np.where(parameters.log, LOG_REACH, np.inf)
         self.start = start
-        self.lower = np.maximum(parameters.lower, start - reach)
-        self.upper = np.minimum(parameters.upper, start + reach)
+        self.lower = (start - reach).clip(min=parameters.lower)
+        self.upper = (start + reach).clip(max=parameters.upper)
         self.linear, self.warm = np.ones(len(start), dtype=bool), True
         self._residuals, self._slopes = residuals, slopes
 
@@ -138,7 +138,8 @@ class Tangent:
         """The path after a share of that shift. Amounts fall by a factor, and so stay positive."""
         path, shift = self.path, share * self.shift(vector)
         falling = self.task.amounts & (path > 0) & (shift < -path / 2)
-        gentler = path / 2 * np.exp(np.maximum(2 * shift / path + 1, -5))
+        exponent = (2 * shift / path + 1).clip(-5)
+        gentler = path / 2 * np.exp(exponent)
         return np.asarray(np.where(falling, gentler, path + shift))
 
     @cached_property

@@ -91,7 +91,8 @@ class Uncertainty:
         flat = singular < 10 * (DIFFERENCE if fit.tangent.task.differenced else STEP)
         self._mean = (parameters.index[..., None] == np.arange(len(norms))).mean(0) / norms
         self._flat, self._scale = directions[flat], scale
-        steps = directions[~flat] / singular[~flat, None]
+        steep, slopes = directions[~flat], singular[~flat, None]
+        steps = steep / slopes
         self.basis, self.loadings = basis[: len(jacobian), ~flat], steps @ self._mean.T
         self.moves = steps / norms / parameters.chain(fit.vector)
         self._posterior = self.student(scale, freedom)
@@ -162,7 +163,7 @@ class Uncertainty:
     def _is_slight(self, name: str) -> bool:
         """Whether an uncertain constant is merely near zero, and not on its way to infinity."""
         model, points = self._model, self._fit.points
-        factors = np.where(np.array(list(model.constants))[:, None] == name, [0, 1, 2], 1)
+        factors = np.array([(0, 1, 2) if x == name else (1, 1, 1) for x in model.constants])
         found = model.rates(points, (model.values[:, None] * factors)[..., None])
         none, once, twice = np.stack(np.broadcast_arrays(*found, np.zeros((3, 1)))[:-1], axis=1)
         bend, part, whole = (
@@ -195,9 +196,8 @@ def _combinations(names: list[str]) -> Iterator[tuple[set[str], dict[str, Formul
     def signed(members: tuple[str, ...], last: int, product: bool) -> Formula:
         def formula(named: dict[str, Array]) -> Array:
             *first, final = (named[name] for name in members)
-            return np.asarray(
-                np.prod(first, 0) * final**last if product else sum(first) + last * final
-            )
+            join, operand = (np.prod, final**last) if product else (np.sum, last * final)
+            return np.asarray(join([*first, operand], 0))
 
         return formula
 

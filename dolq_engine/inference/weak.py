@@ -43,7 +43,8 @@ class WeakForm:
         for state, curve in curves.items():
             variance = curve.doubt**2
             if (own := record.columns.get(state)) is not None:
-                variance += np.interp(record.left, record.row[own], self.deviation[own] ** 2)
+                rows, noise = record.row[own], self.deviation[own] ** 2
+                variance += np.interp(record.left, rows, noise)
             unsure += variance / (curve.rows.var() + 1e-6 * np.mean(curve.rows**2) or 1)
         self._drift = {}
         for state, curve in curves.items():

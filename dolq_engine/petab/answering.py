@@ -59,7 +59,9 @@ class _Report:
         root = likelihood.slopes(best, expected=True)[1] * self._spreads
         rows = np.vstack([np.nan_to_num(root).clip(-1e12, 1e12), np.eye(len(self._spreads))])
         _, narrowing, axes = np.linalg.svd(rows, full_matrices=False)
-        self._errors = self._spreads * np.linalg.norm(axes / narrowing[:, None], axis=0)
+        widths: Array = axes.T / narrowing
+        shares: Array = np.linalg.norm(widths, axis=1)
+        self._errors = self._spreads * shares
         self._score = best.loss + float(np.log(narrowing).sum())
         self._values = likelihood.values
 

@@ -102,7 +102,8 @@ class Calibration:
         sizes, shares = _independent(fit)
         least = LEAST_FREEDOM + len(fit.vector) / len(sizes)
         smooth = is_precise(fit) & (shares < WHITE)
-        counts = np.minimum(np.maximum(shares * sizes * ~smooth, least), sizes)
+        independent = np.where(smooth, 0, shares) * sizes
+        counts = independent.clip(least, sizes)
         floors = self.weights.floors + smooth * SMOOTH_ERROR * fit.misfits
         if np.allclose((counts, floors), (self.counts, self.floors), 0.02, 0):
             return self

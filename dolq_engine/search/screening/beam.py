@@ -39,7 +39,8 @@ class Beam:
             best = np.argpartition(keys, count)[: count + 1]
             best = best[np.argsort(keys[best])]
             rows, groups = np.divmod(best[np.isfinite(keys[best])], logs.shape[1])
-            names = np.column_stack([self._group[members[rows]], groups]).tolist()
+            earlier = self._group.take(members[rows])
+            names = np.column_stack([earlier, groups]).tolist()
             limit = len(found) + width
             for row, name in zip(rows.tolist(), names, strict=True):
                 if (key := frozenset(name)) not in found and len(found) < limit:

@@ -165,8 +165,8 @@ def _shortlist(subsets: Subsets, start: Subset) -> list[Subset]:
     larger = (s for s in outcomes if len(s) == len(start) + 1 and set(start) < set(s))
     chosen += sorted(larger, key=lambda subset: outcomes[subset].score)[:NEIGHBOURS]
     # One trajectory can obey several equations exactly, and the plainest may have more terms.
-    exact, costs = [s for s in outcomes if subsets.is_exact(s)], subsets.shape_costs
-    chosen += sorted(exact, key=lambda subset: np.maximum(costs[list(subset)], 0).sum())[:1]
+    exact, costs = [s for s in outcomes if subsets.is_exact(s)], subsets.shape_costs.clip(0)
+    chosen += sorted(exact, key=lambda subset: costs.take(subset).sum() if subset else 0)[:1]
     discount = max(subsets.regression.count / 2 - PARSIMONY, 0)
     chosen.append(
         min(outcomes, key=lambda s: outcomes[s].score - discount * math.log(outcomes[s].error))

@@ -40,11 +40,13 @@ class Casadi(Integrator):
             system = system_of(hops)
             stiff = _march(system, False, work, given, np.arange(count), self.explicit_steps, hops)
             # The hardest few go first, since their failure may spare the rest.
-            for some in np.split(stiff[np.argsort(work[stiff, -3])], [3] * hops.jointly):
+            order = work[stiff, -3].argsort()
+            for some in np.split(stiff.take(order), [3] * hops.jointly):
                 _march(system, True, work, given, some, self.stiff_steps, hops)
                 if hops.jointly and (work[some, -3] < 1).any():
                     break
-        return np.where(work[:, -3:-2] < 1, np.nan, work[:, :size])
+        ends, failed = work[:, :size], work[:, -3:-2] < 1
+        return np.where(failed, np.nan, ends)
 
     def follower(self, model: Model) -> Follow:
         with _LOCK:

@@ -33,7 +33,8 @@ def _rough_losses(problem: Problem, trials: Array) -> Array:
     joined = np.concatenate([design, target[..., None]], axis=2)
     defined = np.isfinite(joined).all((1, 2))
     losses = np.full(len(trials), np.inf)
-    losses[defined] = np.asarray(np.linalg.qr(joined[defined], mode="r"))[:, -1, -1] ** 2
+    triangles = np.asarray(np.linalg.qr(joined[defined], mode="r"))
+    losses[defined] = triangles[:, -1, -1] ** 2
     return losses
 
 
