@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -92,11 +93,11 @@ class Dataset:
     origin: str = ""
     changes: tuple[Change, ...] = ()
 
-    @property
+    @cached_property
     def state_names(self) -> tuple[str, ...]:
         return tuple(state.name for state in self.states)
 
-    @property
+    @cached_property
     def input_names(self) -> tuple[str, ...]:
         return tuple(variable.name for variable in self.inputs)
 
@@ -104,7 +105,7 @@ class Dataset:
     def dose_names(self) -> tuple[str, ...]:
         return tuple(dose.name for dose in self.doses)
 
-    @property
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         """Every name that a term may use: time, the states, the inputs."""
         return (self.time.name, *self.state_names, *self.input_names)

@@ -47,7 +47,7 @@ class RateProblem(Problem):
         self._leads = np.array([self._names.index(p.coefficient) for p, _ in self.flows], int)
         shapes = (process.law.shape for process in model.processes)
         self._plain = {shape: shape.evaluate(points, ()) for shape in shapes if not shape.size}
-        self._cache: tuple[Array, Array] | None = None
+        self._cache: tuple[bytes, Array, Array] | None = None
 
     @staticmethod
     def of(model: Model, points: dict[str, Array], rates: Array) -> RateProblem:
@@ -59,21 +59,23 @@ class RateProblem(Problem):
         shift = self.residuals(self.start) - residuals
         self.target = self.target + shift
         if self._cache is not None:
-            self._cache = self._cache[0], self._cache[1] + shift
+            self._cache = *self._cache[:2], self._cache[2] + shift
 
     def residuals(self, values: Array) -> Array:
         design, target = self.separate(values[None])
         return np.asarray(design[0] @ values[self.linear] - target[0])
 
     def separate(self, trials: Array) -> tuple[Array, Array]:
-        if self._cache is not None and len(trials) == 1:
-            return self._cache
+        # The same inner constants are asked for again and again, to test a step.
+        key = trials[:, ~self.linear].tobytes()
+        if self._cache is not None and len(trials) == 1 and self._cache[0] == key:
+            return self._cache[1:]
         effects = self._effects(self._columns(trials))
         others = self._padded(np.where(self.linear, 0, trials))[:, self._of]
         given = (effects * others.transpose(0, 2, 1)).sum(1)
         separated = self.parameters.spread(effects, self._of)[..., self.linear], self.target - given
-        if self.linear.all() and len(trials) == 1:
-            self._cache = separated
+        if len(trials) == 1:
+            self._cache = key, *separated
         return separated
 
     def jacobian(self, values: Array) -> Array:

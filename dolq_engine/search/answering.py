@@ -227,12 +227,13 @@ def _final(
 
 
 def _alternative(fit: Fit, score: float) -> Alternative:
-    model = fit.model
-    size = sum(
-        term.state not in model.velocities.values() or term.origin == "" for term in model.terms
-    )
     error = float(np.mean(list(errors(fit).values())))
-    return Alternative(equations=model.equations(), size=size, score=score, error=error)
+    return Alternative(equations=fit.model.equations(), size=_size(fit), score=score, error=error)
+
+
+def _size(fit: Fit) -> int:
+    positions = fit.model.velocities.values()
+    return sum(term.state not in positions or term.origin == "" for term in fit.model.terms)
 
 
 def _frontier(
@@ -243,7 +244,7 @@ def _frontier(
     The `final` fit has that `score`, which is behind the best by `lag` if it won by its plainness.
     """
     ranked, ours = explored.ranked(), _alternative(final, score)
-    sized = {_alternative(entry.fit, 0).size: entry for entry in reversed(ranked)}
+    sized = {_size(entry.fit): entry for entry in reversed(ranked)}
     frontier, least = [], np.inf
     for size, entry in sorted(sized.items()):
         if entry.fit.misfit < least and size != ours.size:

@@ -9,7 +9,6 @@ from dolq_engine.inference.record import Record
 from dolq_engine.inference.reducing import reduced
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.model.model import Model
-from dolq_engine.model.parsing import parse_terms
 from dolq_engine.scoring.prior import Names
 from dolq_engine.search.frame import Frame
 from dolq_engine.search.preparing import timings
@@ -23,12 +22,9 @@ def compare(models: Sequence[Model], session: Session) -> list[float]:
         frame = Frame.of(
             Smooth(Record.of(data, timings(data)[0])), session.context.knowledge, Names()
         )
-        archive, loose = session.archive(frame.smooth), []
+        archive = session.archive(frame.smooth)
         for model in models:
-            rates = model.equations().items()
-            terms = (term for x, text in rates for term in parse_terms(text, x, data.variables))
-            loose.append(Model.of(model.states, terms))
-            archive.add(loose[-1], frame)
+            archive.add(model, frame)
         archive.calibrate()
-        entries = [archive.add(model, frame) for model in loose]
+        entries = [archive.add(model, frame) for model in models]
     return [archive.score(entry) if entry else np.inf for entry in entries]

@@ -14,6 +14,7 @@ from dolq_engine.plugin.roles.context import Context
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.events import RoundFinished
 from dolq_engine.plugin.roles.feedback import Feedback, Scored
+from dolq_engine.results.verdict import INTRICATE
 from dolq_engine.scoring.adequacy import is_adequate, is_established
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame
@@ -67,7 +68,9 @@ class Loop:
                 self._advance(self._propose())
                 self._evaluate()
                 best = self._announce()
-                idle = idle + 1 if before == best.candidate.structure else 0
+                # One imitation can always be bettered by another, so that is no progress for long.
+                imitates = number > 2 and self._frame.intricacy(best.candidate) > INTRICATE
+                idle = idle + 1 if imitates or before == best.candidate.structure else 0
                 if idle >= self._patience(best):
                     session.stopped = "tokens" if session.llm_spent else "finished"
                     return

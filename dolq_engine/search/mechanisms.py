@@ -28,6 +28,7 @@ from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame, Proposal
 from dolq_engine.search.given import explore_given
 from dolq_engine.search.preparing import timings
+from dolq_engine.search.pruning import RUN_OFF
 from dolq_engine.search.rivals import MARGIN, around
 from dolq_engine.search.session import Session
 from dolq_engine.search.sharing import Sharing
@@ -36,8 +37,6 @@ from dolq_engine.search.sharing import Sharing
 MOST_UNMEASURED = 6
 # A constant may be needless if its error is over this share of it. So many of those are tried.
 DOUBTFUL, MOST_DOUBTED = 1 / 3, 3
-# A constant on its way to infinity costs next to nothing, so its limit may lose this many nats.
-RUN_OFF = 1.0
 # Two shapes are one in two spellings if their ratio varies by less than this share.
 COPY = 0.02
 

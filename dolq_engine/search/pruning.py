@@ -1,13 +1,22 @@
-"""Models with a term less."""
+"""Models with a term or a factor less."""
+
+import numpy as np
 
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import GIVEN
+from dolq_engine.model.shapes import Shape
+from dolq_engine.model.terms import Term
 from dolq_engine.scoring.adequacy import explains
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
+from dolq_engine.search.frame import chosen
 
 # So many of the plainest approximations are pruned, each in so many ways at a step.
 PRUNED, WAYS = 3, 2
+# A constant on its way to infinity costs next to nothing, so its limit may lose this many nats.
+RUN_OFF = 1.0
+# A factor is flat if over the data it changes by less than this share.
+FLAT = 0.1
 
 
 def reductions(archive: Archive, entry: Entry, curved: bool = False) -> list[tuple[float, Model]]:
@@ -26,6 +35,27 @@ def reductions(archive: Archive, entry: Entry, curved: bool = False) -> list[tup
         (error, model.with_processes(p for p in model.processes if p is not weakest))
         for error, weakest in sorted(errors, key=lambda pair: -pair[0])
     ]
+
+
+def limit(entry: Entry) -> list[Term] | None:
+    """The search's terms without their flat factors, such as `1/(K + x)` with a vast `K`.
+
+    None if there are none.
+    """
+    terms, points = chosen(entry.model.terms), entry.fit.points
+    plain = []
+    for term in terms:
+        coefficient, factors, inner = term.coefficient, [], list[float]()
+        for factor, own in term.shape.split(term.inner):
+            values = factor.evaluate(points, own)
+            if factor.size and np.ptp(values) < FLAT * np.abs(values).max():
+                coefficient *= np.mean(values)
+            else:
+                factors.append(factor)
+                inner += own
+        rest = Term.of(Shape(tuple(factors)), term.state).with_values([coefficient, *inner])
+        plain.append(term if rest.shape == term.shape else rest)
+    return None if plain == terms else plain
 
 
 def simplify(archive: Archive) -> None:

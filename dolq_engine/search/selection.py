@@ -16,7 +16,7 @@ from dolq_engine.scoring.adequacy import explains, is_adequate, is_exact, is_noi
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
 from dolq_engine.search.pool import Pool
-from dolq_engine.search.pruning import reductions
+from dolq_engine.search.pruning import RUN_OFF, limit, reductions
 from dolq_engine.search.screening.columns import ColumnMaker
 from dolq_engine.search.screening.finalists import finalists
 from dolq_engine.search.screening.linearized import Linearized
@@ -203,7 +203,8 @@ class Selection:
         def is_new(terms: Sequence[Term]) -> bool:
             return not self._archive.has_tried(self._complete(known, terms, separate), frame)
 
-        systems = finalists(options, frame.prior, is_new, bool(around))
+        is_sharp = best is not None and is_noise_limited(best.fit)
+        systems = finalists(options, frame.prior, is_new, bool(around), is_sharp)
         models = [self._complete(known, terms, separate) for terms in systems]
         self._fit(models, around.path if around else None)
         self._prune()
@@ -222,12 +223,28 @@ class Selection:
             if entry in self._pruned or archive.score(entry) > archive.score(ranked[0]) + HOPELESS:
                 continue
             self._pruned.add(entry)
+            if self._take_limit(entry):
+                return self._prune()
             error, fewer = next(iter(reductions(archive, entry)), (0, entry.model))
             if error > 1 / 3:
                 # From so near a start it may do better than it did from another.
                 known = next((x for x in ranked if x.model.structure == fewer.structure), None)
                 if known is None or known.fit.misfit > 1.1 * entry.fit.misfit:
                     archive.add(fewer, self._frame, entry.fit.path, entry.fit.values_for(fewer))
+        return None
+
+    def _take_limit(self, entry: Entry) -> bool:
+        """Put in place of a model whose constants have run off the one that it has become."""
+        archive, terms = self._archive, limit(entry)
+        if terms is None:
+            return False
+        self._pool.add(terms, "limit")
+        model = self._complete(known_part(entry.model), self._allowed(terms))
+        plain = archive.vary(entry, model)
+        if plain is None or plain.evidence.misfit > entry.evidence.misfit + RUN_OFF:
+            return False
+        archive.drop([entry])
+        return True
 
     def _polynomial(self, degree: int) -> Fit | None:
         """A fit in which the doubtful equations have every term up to this degree.

@@ -13,8 +13,9 @@ from dolq_engine.search.screening.subsets import PARSIMONY, Option
 System = tuple[Option, ...]
 
 COMBINATIONS = 16
-# How many nats behind the best a system may look and still be fitted.
-MARGIN = 8.0
+# How many nats behind the best a system may look and still be fitted. Once a model leaves only
+# noise the screen is sharp, and what looks further behind than the second is no rival.
+MARGIN, SHARP_MARGIN = 8.0, 5.5
 # How many systems of each kind are fitted: the best overall, those that change one equation, and
 # those that share a shape or a family of terms, whose constants may well turn out to agree.
 OVERALL, CHANGES, SHARING = 3, 5, 3
@@ -27,6 +28,7 @@ def finalists(
     prior: Prior,
     is_new: Callable[[list[Term]], bool],
     around_model: bool,
+    is_sharp: bool,
 ) -> list[list[Term]]:
     """If `around_model`, the equations' first options make up the model screened around."""
     promises: dict[System, float] = {}
@@ -55,13 +57,15 @@ def finalists(
         del systems[COMBINATIONS * 2 // max(len(options), 2) + 2 :]
     best = systems[0]
     base = tuple(own[0] for own in options) if around_model else best
+    margin = SHARP_MARGIN if is_sharp else MARGIN
     # Constants that agree in the best must not hide its rivals.
-    chosen = new(systems, promise(base) + _agreement(_terms(base)) + MARGIN, OVERALL - around_model)
+    chosen = new(systems, promise(base) + _agreement(_terms(base)) + margin, OVERALL - around_model)
     if around_model:
         for k, own in enumerate(options):
             changes = ((*base[:k], option, *base[k + 1 :]) for option in own)
-            chosen += new(changes, promise(base) + MARGIN, math.ceil(CHANGES / len(options)))
-    chosen += new(_sharing(options, best, promise), promise(best) + 2 * MARGIN, SHARING)
+            chosen += new(changes, promise(base) + margin, math.ceil(CHANGES / len(options)))
+    reach, count = (margin, 1) if is_sharp else (2 * margin, SHARING)
+    chosen += new(_sharing(options, best, promise), promise(best) + reach, count)
     # The screen's errors are only approximate, so the sparest and the closest get a trial too.
     spare = each(lambda o: promise((o,)) - max(o.worth - PARSIMONY, 0) * math.log(o.error))
     closest = each(lambda option: option.error)

@@ -1,7 +1,7 @@
 """The most promising edits of a law, ranked by linear least squares before any is tuned."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +31,8 @@ STOCK = 4000
 MOST_NUMERATORS = 6
 # And a polynomial of more terms than this fits too well beside any curve.
 MOST_PLAIN = 10
+# A law shares most terms with its parent, so the products of so many with the curves are kept.
+REMEMBERED = 64
 
 
 class Neighbours:
@@ -38,6 +40,7 @@ class Neighbours:
 
     def __init__(self, fitter: Fitter, hints: Sequence[Product]) -> None:
         self._fitter, self._weights = fitter, fitter.regression.weights
+        self._times = lru_cache(REMEMBERED)(self._products)
         self._parts = parts = Parts(fitter.regression.points)
         lent = [(factor,) for term in hints for factor in term if not is_power(factor)]
         curves = dict.fromkeys([*parts.curves(), *lent])
@@ -126,7 +129,7 @@ class Neighbours:
 
     def _multiples(self, fit: Fit, worth: float) -> list[Guess]:
         """With some terms times a curve, which may take the place of a factor of theirs."""
-        law, guesses, times = fit.law, [], cache(self._times)
+        law, guesses, times = fit.law, [], self._times
         groups: list[tuple[tuple[int, ...], Factor | None]] = [(tuple(range(len(law))), None)]
         for k, term in enumerate(law):
             groups += [((k,), factor) for factor in (None, *term)]
@@ -152,6 +155,6 @@ class Neighbours:
         kept = [fit.law[k] for k in others]
         return kept, np.vstack([self._fitter.columns(kept), fit.slopes[others].sum(0)])
 
-    def _times(self, term: Product) -> Array:
+    def _products(self, term: Product) -> Array:
         """The columns of the term times each curve."""
         return np.asarray(self._values @ (self._fitter.values(term)[:, None] * self._weights))
