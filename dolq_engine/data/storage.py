@@ -1,6 +1,6 @@
 """A dataset as JSON, exactly: every number comes back bit for bit, and NaN is `null`."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -27,23 +27,25 @@ def to_json(dataset: Dataset) -> str:
         | ({"traits": experiment.traits} if experiment.traits else {})
         for experiment in dataset.experiments
     ]
-    fields = {**vars(dataset), "experiments": experiments}
-    return pydantic_core.to_json(fields, inf_nan_mode="null").decode()
+    stored = {field.name: getattr(dataset, field.name) for field in fields(dataset)}
+    return pydantic_core.to_json(
+        stored | {"experiments": experiments}, inf_nan_mode="null"
+    ).decode()
 
 
 def from_json(text: str | bytes) -> Dataset:
     try:
-        fields = pydantic_core.from_json(text)
-        dataset = Dataset(**fields)
+        whole = pydantic_core.from_json(text)
+        dataset = Dataset(**whole)
         return replace(
             dataset,
-            time=Variable(**fields["time"]),
-            states=tuple(Variable(**state) for state in fields["states"]),
-            inputs=tuple(Variable(**variable) for variable in fields["inputs"]),
-            experiments=tuple(_experiment(stored, dataset) for stored in fields["experiments"]),
+            time=Variable(**whole["time"]),
+            states=tuple(Variable(**state) for state in whole["states"]),
+            inputs=tuple(Variable(**variable) for variable in whole["inputs"]),
+            experiments=tuple(_experiment(stored, dataset) for stored in whole["experiments"]),
             notes=tuple(dataset.notes),
-            doses=tuple(Variable(**dose) for dose in fields.get("doses", ())),
-            changes=tuple(Change(**change) for change in fields.get("changes", ())),
+            doses=tuple(Variable(**dose) for dose in whole.get("doses", ())),
+            changes=tuple(Change(**change) for change in whole.get("changes", ())),
         )
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"The stored data are damaged: {error}.") from None
