@@ -30,6 +30,8 @@ from dolq_engine.search.reviewing import leader, review, standings
 from dolq_engine.search.search import explore, retimed
 from dolq_engine.search.session import Session
 
+NO_ENTRY = "It could not be integrated, was ruled out, or was fitted into a plainer model."
+
 
 def discover(session: Session, test: Dataset | None = None) -> Answer:
     """The best equations for the session's data; after a stop, the best so far."""
@@ -155,7 +157,7 @@ class _Consultation:
                     misfit=entry.evidence.misfit - ranked[0].evidence.misfit,
                 )
             elif idea.proposal:
-                trial = replace(trial, problem="It could not be integrated, or was ruled out.")
+                trial = replace(trial, problem=NO_ENTRY)
             trials.append(trial)
             if trial.readable and self._proposers[idea.origin].informed:
                 model = entry.model if entry else mechanisms.read(trial.mechanism, data)
@@ -176,7 +178,8 @@ class _Consultation:
         widest = max(session.pools.values(), key=len, default=Pool())
         for entry in (entry for entry in archive.ranked() if entry.frame.proposal):
             session.pools.setdefault(entry.frame, widest)
-            archive.drop(mechanisms.copies(archive, entry, data))
+            needless = mechanisms.has_run_off(archive, entry, data)
+            archive.drop([entry] if needless else mechanisms.copies(archive, entry, data))
         self._publish(archive, data)
 
     def _edit(self, archive: Archive) -> None:

@@ -28,7 +28,7 @@ from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame, Proposal
 from dolq_engine.search.given import explore_given
 from dolq_engine.search.preparing import timings
-from dolq_engine.search.pruning import RUN_OFF
+from dolq_engine.search.pruning import RUN_OFF, limit
 from dolq_engine.search.rivals import MARGIN, around
 from dolq_engine.search.session import Session
 from dolq_engine.search.sharing import Sharing
@@ -140,6 +140,16 @@ def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> No
                 archive.drop([entry] * is_limit)
                 return prune(session, archive, simpler, data)
     return None
+
+
+def has_run_off(archive: Archive, named: Entry, data: Dataset) -> bool:
+    """Whether its constants have taken a mechanism to a plainer model that the search has too."""
+    plain = {term.id for term in limit(loose_terms(named.model, data, ""), named.fit.points) or ()}
+    return bool(plain) and any(
+        entry.evidence.misfit < named.evidence.misfit + RUN_OFF
+        for entry in archive.ranked()
+        if {term.id for term in entry.model.terms} == plain
+    )
 
 
 def copies(archive: Archive, named: Entry, data: Dataset) -> list[Entry]:

@@ -1,7 +1,10 @@
 """Models with a term or a factor less."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from dolq_engine.arrays import Array
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.model.parts import GIVEN
@@ -9,7 +12,6 @@ from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 from dolq_engine.scoring.adequacy import explains
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
-from dolq_engine.search.frame import chosen
 
 # So many of the plainest approximations are pruned, each in so many ways at a step.
 PRUNED, WAYS = 3, 2
@@ -37,12 +39,11 @@ def reductions(archive: Archive, entry: Entry, curved: bool = False) -> list[tup
     ]
 
 
-def limit(entry: Entry) -> list[Term] | None:
-    """The search's terms without their flat factors, such as `1/(K + x)` with a vast `K`.
+def limit(terms: list[Term], points: Mapping[str, Array]) -> list[Term] | None:
+    """The terms without their flat factors, such as `1/(K + x)` with a vast `K`.
 
     None if there are none.
     """
-    terms, points = chosen(entry.model.terms), entry.fit.points
     plain = []
     for term in terms:
         coefficient, factors, inner = term.coefficient, [], list[float]()

@@ -235,7 +235,7 @@ class Selection:
 
     def _take_limit(self, entry: Entry) -> bool:
         """Put in place of a model whose constants have run off the one that it has become."""
-        archive, terms = self._archive, limit(entry)
+        archive, terms = self._archive, limit(chosen(entry.model.terms), entry.fit.points)
         if terms is None:
             return False
         self._pool.add(terms, "limit")

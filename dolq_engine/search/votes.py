@@ -106,5 +106,5 @@ class Ledger:
                 ]
                 blame = max((1 - _ORDER.index(vote) / 2 for vote in open_votes), default=0)
             objection = objections.get(evaluator, Objection("", 0))
-            total += min(sway * self._credit.get(evaluator, 1.0) * blame + objection.nats, sway)
+            total += self._credit.get(evaluator, 1.0) * min(sway * blame + objection.nats, sway)
         return total

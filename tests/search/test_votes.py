@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dolq_engine import discover
-from dolq_engine.api import Candidate, Finding
+from dolq_engine.api import Candidate, Finding, Objection
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.search.votes import Ledger
 
@@ -50,6 +50,7 @@ def test_advice_is_bounded_and_forgotten_but_a_rule_binds(sway, shift, stays):
 def test_a_judge_that_condemns_firm_terms_loses_its_sway():
     ledger = Ledger({"judge": 2})
     ledger.record("judge", [Finding(TERM, "remove"), Finding(OTHER, "remove")])
+    ledger.object("judge", SYSTEM, [Objection("ranked last", 2)])
     ledger.weigh_judges([OTHER])
     assert ledger.penalty(SYSTEM) == 0
 
