@@ -15,9 +15,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dgbtrf, dgbtrs
 
 from dolq_engine.arrays import Array, Indices
+from dolq_engine.inference.banded import Banded
 
 # The prior of a free start has this many times the state's size for its standard deviation.
 START_SPREAD = 10.0
@@ -69,11 +69,9 @@ class Smoother:
         self.rows = np.append(sensors.rows, rows)
         self._width = (2 * max(int((k.rows - k.sources).max(initial=1)) for k in links)) * size - 1
         band = self._band(links, (variance + START_SPREAD**2 * free) * self._unit**2)
-        self._factor, self._pivots, failed = dgbtrf(band, self._width, self._width, overwrite_ab=1)
+        self._system = Banded(band, self._width)
         # By how many nats the data narrow the prior of the free starts.
-        self.volume = float(np.log(np.abs(self._factor[2 * self._width])).sum() / 2)
-        if failed or not np.isfinite(self.volume):
-            raise np.linalg.LinAlgError
+        self.volume = self._system.log_determinant / 2
 
     def solve(self, defects: Array, errors: Array | None = None) -> tuple[Array, Array]:
         """The residuals and the shift, for each of a stack of `defects` and their `errors`."""
@@ -82,7 +80,7 @@ class Smoother:
         flat = sides.reshape(len(defects), 2 * defects[0].size if len(defects) else 0)
         if errors is not None:
             flat -= self._gathered(errors / self._unit)
-        solved = self._solved(flat)
+        solved = self._system.solve(flat)
         moved = (solved[:, self._seen] * self._slopes).sum(2) * self._unit
         drifted = solved[:, self._drifting] * self._roots * self._unit**2
         residuals = np.hstack([moved if errors is None else moved + errors, drifted])
@@ -93,7 +91,7 @@ class Smoother:
         seen = len(self._seen)
         flat = self._gathered(directions[:, :seen] * self._unit)
         flat[:, self._drifting] = directions[:, seen:] * self._roots * self._unit**2
-        return np.asarray(self._solved(flat).reshape(-1, *self._shape)[:, :, 0] / self._sizes)
+        return np.asarray(self._system.solve(flat).reshape(-1, *self._shape)[:, :, 0] / self._sizes)
 
     def _gathered(self, errors: Array) -> Array:
         """`H' e` for each row of `errors`."""
@@ -103,14 +101,6 @@ class Smoother:
             places.ravel(), (errors[..., None] * self._slopes).ravel(), length * len(errors)
         )
         return sums.reshape(len(errors), length)
-
-    def _solved(self, sides: Array) -> Array:
-        if not len(sides):
-            return np.zeros((0, len(self._pivots)))
-        width = self._width
-        return np.asarray(
-            dgbtrs(self._factor, width, width, sides.T, self._pivots, overwrite_b=1)[0].T
-        )
 
     def _band(self, links: Sequence[Links], variance: Array) -> Array:
         """The system in LAPACK's band storage."""

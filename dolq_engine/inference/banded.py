@@ -1,0 +1,65 @@
+"""A banded linear system, factored once by LAPACK and solved for many right-hand sides."""
+
+import numpy as np
+from scipy.linalg.lapack import dgbtrf, dgbtrs, dtrtri
+
+from dolq_engine.arrays import Array, Indices
+
+# LAPACK solves one side at a time. From this width and so many sides, dense blocks are faster.
+WIDE, MANY = 32, 16
+
+
+class Banded:
+    """`band` is in LAPACK's storage, with `width` diagonals on either side, and is overwritten."""
+
+    def __init__(self, band: Array, width: int) -> None:
+        self._width = width
+        self._factor, self._pivots, failed = dgbtrf(band, width, width, overwrite_ab=1)
+        self.log_determinant = float(np.log(np.abs(self._factor[2 * width])).sum())
+        if failed or not np.isfinite(self.log_determinant):
+            raise np.linalg.LinAlgError
+
+    def solve(self, sides: Array) -> Array:
+        """A solution for each row of `sides`, which may be overwritten."""
+        width, size = self._width, len(self._pivots)
+        if not len(sides):
+            return np.zeros((0, size))
+        if width < WIDE or len(sides) < MANY:
+            solved = dgbtrs(self._factor, width, width, sides.T, self._pivots, overwrite_b=1)
+            return np.asarray(solved[0].T)
+        orders, lowers, uppers = self._blocks()
+        x = np.zeros(((len(orders) + 2) * width, len(sides)))
+        x[:size] = sides.T
+        for k, (order, lower) in enumerate(zip(orders, lowers, strict=True)):
+            rows = x[k * width : (k + 2) * width]
+            swapped = rows[order]
+            rows[:width] = lower[:width] @ swapped[:width]
+            rows[width:] = swapped[width:] - lower[width:] @ rows[:width]
+        for k, upper in reversed(list(enumerate(uppers))):
+            own = x[k * width : (k + 1) * width]
+            own[:] = upper[2 * width :] @ own
+            before = x[max(k - 2, 0) * width : k * width]
+            before -= upper[2 * width - len(before) : 2 * width] @ own
+        return x[:size].T
+
+    def _blocks(self) -> tuple[Indices, Array, Array]:
+        """For each `width` columns: the order of their rows, and their parts of `L` and `U`.
+
+        The triangles on the diagonal are inverted.
+        """
+        width, size = self._width, len(self._pivots)
+        count = -(-size // width)
+        orders, blocks = np.tile(np.arange(2 * width), (count, 1)), np.arange(count)
+        lowers, uppers = (np.zeros((count, width, k * width)).mT for k in (2, 3))
+        uppers[:, 2 * width :] = lowers[:, :width] = np.eye(width)
+        for j in range(width):
+            columns = self._factor.T[j::width]
+            own = blocks[: len(columns)]
+            other = self._pivots[j::width] - width * own
+            orders[own, j], orders[own, other] = orders[own, other], orders[own, j]
+            lowers[own, j, :j], lowers[own, other, :j] = lowers[own, other, :j], lowers[own, j, :j]
+            lowers[own, j + 1 : j + 1 + width, j] = columns[:, 2 * width + 1 :]
+            uppers[own, j : j + 1 + 2 * width, j] = columns[:, : 2 * width + 1]
+        for lower, upper in zip(lowers[:, :width], uppers[:, 2 * width :], strict=True):
+            lower[:], upper[:] = dtrtri(lower, lower=1)[0], dtrtri(upper)[0]
+        return orders, lowers, uppers
