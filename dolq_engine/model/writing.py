@@ -8,7 +8,7 @@ import sympy
 
 from dolq_engine.model.functions import symbol
 from dolq_engine.model.mechanism import Ratio, mechanism
-from dolq_engine.model.model import Model, summed
+from dolq_engine.model.model import Model, start_of, summed
 from dolq_engine.model.parts import GIVEN, Process
 from dolq_engine.model.terms import numeral
 
@@ -29,12 +29,17 @@ class Listing:
 
 
 def listing(
-    model: Model, taken: Collection[str] = (), amounts: bool = True, firm: Collection[str] = ()
+    model: Model,
+    taken: Collection[str] = (),
+    amounts: bool = True,
+    firm: Collection[str] = (),
+    first_times: Collection[float] = (),
 ) -> Listing:
     """As reactions, if the states are `amounts` and a process moves several of them; else as rates.
 
     The search's constants are positive, and numbered as they appear, but for the names `taken`.
-    Those that are `firm` may be written as yields and limits.
+    Those that are `firm` may be written as yields and limits. A start that is not fitted is
+    written too, if the experiments' `first_times` are one time.
     """
     model, ratios = mechanism(model, firm, amounts)
     processes = sorted(
@@ -86,6 +91,7 @@ def listing(
         if not (as_reactions and groups)
     ]
     lines += [f"{jump.state} += {jump.amount.expression(symbols)}" for jump in model.jumps]
+    lines += _starts(model, set(first_times), symbols)
     return Listing([line.replace(_FIRST, "") for line in lines], names, ratios)
 
 
@@ -110,6 +116,18 @@ def written_process(model: Model, alike: Sequence[Process]) -> str:
     return _reaction(
         replace(first, changes=tuple(c for p in scaled for c in p.changes)), rate, model, symbols
     )
+
+
+def _starts(model: Model, times: set[float], symbols: Mapping[str, sympy.Expr]) -> list[str]:
+    """A statement names one time, so none can say "at each experiment's own first row"."""
+    if len(times) != 1:
+        return []
+    time = repr(float(min(times))).removesuffix(".0")
+    return [
+        f"{state}({time}) = {formula.expression(symbols)}"
+        for state, formula in model.starts.items()
+        if start_of(state) not in formula.constants
+    ]
 
 
 def _factored(terms: Sequence[sympy.Expr]) -> sympy.Expr:

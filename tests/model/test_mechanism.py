@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import sympy
 
 from dolq_engine import discover
 from dolq_engine.model.model import Model
 from dolq_engine.model.parsing import parse_terms
+from dolq_engine.model.parts import Formula
 from dolq_engine.model.reading import read_model
 from dolq_engine.model.statements import lines
 from dolq_engine.model.writing import listing
@@ -40,6 +44,16 @@ def test_a_predator_has_a_yield_and_its_prey_a_capacity():
     assert statements == ["x -> Y1 y; k1*x*y", "x -> 2 x; k2*x*(1 - x/K1)", "y -> ; k3*y"]
     assert values == pytest.approx({"k2": 2, "K1": 20, "k1": 0.5, "Y1": 0.4, "k3": 1})
     assert listing(model).statements[0] == "x' = k1*x - k2*x*y - k3*x**2"  # nothing is firm
+
+
+def test_a_start_that_is_not_fitted_is_written_at_the_first_time():
+    model = found(x={"z": 2, "x": -0.1}, z={"z": -1}).with_starts({"x": 0.0})
+    model = replace(model, starts={**model.starts, "z": Formula.of(sympy.S.Zero, ())})
+    *rates, start = listing(model, first_times=[0.25, 0.25]).statements
+    assert start == "z(0.25) = 0"
+    again = read_model(lines([*rates, start]))
+    assert (list(again.starts), again.origin) == (["z"], 0.25)
+    assert listing(model, first_times=[0, 1]).statements == rates
 
 
 def test_what_a_rate_does_not_depend_on_is_not_used_up_by_it():
