@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, YAxis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
@@ -79,7 +79,7 @@ class Chart:
         axes.set_xlabel(plain(self.x_label, letters), parse_math=False)
         note = self.note
         if self.small:
-            note = f"{plain(self.title, max(letters + 3 - len(note), 8))}  {note}"
+            note = f"{plain(self.title, max(letters + 3 - len(note), 8))}, {note}"
             axes.tick_params(labelsize="small")
         else:
             axes.set_ylabel(plain(self.title, self.height // LETTER_WIDTH), parse_math=False)
@@ -126,7 +126,8 @@ class Chart:
         return float(low), float(high)
 
     def _tick(self, axis: Axis, whole: bool) -> None:
-        most = 3 if self.small or self.height < 200 else 5
+        low_chart = self.height < 200 and isinstance(axis, YAxis)
+        most = 3 if self.small or low_chart else 5
         low, high = axis.get_view_interval()
         axis.set_minor_locator(NullLocator())
         if axis.get_scale() == "log" and high > 8 * low:

@@ -1,5 +1,6 @@
 """The one table of constants, which the terminal, the page and the exports all show."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -49,13 +50,16 @@ class Row:
         return "" if self.estimate.spread is None else numeral(self.estimate.spread, 2)
 
     @property
+    def covariates(self) -> str:
+        return ", ".join(_slope(name, x) for name, x in self.estimate.covariates.items())
+
+    @property
     def note(self) -> str:
         kind: str = "" if self.kind == "constant" else self.kind
         meaning = f'"{self.meaning}"' if self.meaning else ""
         if self.varies:
             kind = "population's centre" if self.spread else "mean of the experiments"
-        slopes = (_slope(name, x) for name, x in self.estimate.covariates.items())
-        return ", ".join(filter(None, (meaning, kind, *slopes)))
+        return ", ".join(filter(None, (meaning, kind, self.covariates)))
 
 
 def table(result: Stored) -> list[Row]:
@@ -70,14 +74,27 @@ def columns(rows: list[Row]) -> dict[str, str]:
     return {key: text for key, text in HEADINGS.items() if any(getattr(row, key) for row in rows)}
 
 
+def legend(rows: list[Row]) -> str:
+    """What the spreads and slopes are, if there are any."""
+    if not any(row.spread for row in rows):
+        return ""
+    slopes = any(not x.power for row in rows for x in row.estimate.covariates.values())
+    return (
+        "The spread is the SD between experiments. For a constant that keeps its sign it is that "
+        "of the logarithm, so 0.2 is about 20%." + " A slope is on the same scale." * slopes
+    )
+
+
 def _slope(trait: str, slope: Slope) -> str:
-    size = f"{numeral(slope.value, 2)} ({interval(*slope.interval)})"
-    return f"as {trait} to the power {size}" if slope.power else f"{size} a unit of {trait}"
+    size = f"{numeral(slope.value, 2)} ({interval(*slope.interval, 2)})"
+    return f"as {trait} to the power {size}" if slope.power else f"slope {size} on {trait}"
 
 
 def rows(answer: Answer) -> list[Row]:
     """The constants, those that are defined by others, and the combinations that the data fix."""
     defined = {s.name for s in statements(answer.model) if s.kind == "definition"}
+    words = re.findall(r"\w+", " ".join(answer.model))
+    places = {name: place for place, name in enumerate(dict.fromkeys(words))}
     own = {name for fit in answer.experiments for name in fit.constants}
     found = [
         Row(
@@ -90,4 +107,5 @@ def rows(answer: Answer) -> list[Row]:
         )
         for name, x in answer.constants.items()
     ]
+    found.sort(key=lambda row: (row.kind == "derived", places.get(row.name, len(places))))
     return found + [Row(text, x, "combination") for text, x in answer.combinations.items()]

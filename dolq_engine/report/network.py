@@ -1,6 +1,7 @@
 """A diagram of a model's processes: what each uses, what it makes, and what else sets its pace."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ LONGEST_NAME = 16
 # In points: the length of an arrow, across and up, and the room around the outermost nodes.
 STEP, MARGIN = (105, 62), (62, 22)
 LAYOUTS = 4
+PHONE_WIDTH, UPRIGHT_STEP = 450, (70, -62)
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,18 @@ class Network:
         names = tuple(p.coefficient * (p.coefficient[:2] != "__") for p in model.processes)
         return Network(states, measured, names, tuple(dict.fromkeys(links)))
 
-    def svg(self) -> Markup:
-        places = self._layout() * STEP
+    @property
+    def is_wide(self) -> bool:
+        """Whether a phone would shrink its letters too far, unless it stands upright."""
+        across, up = np.ptp(self._layout, axis=0)
+        return bool(across * STEP[0] + 2 * MARGIN[0] > PHONE_WIDTH and across > up)
+
+    @property
+    def has_influences(self) -> bool:
+        return any(link.kind == "influence" for link in self.links)
+
+    def svg(self, upright: bool = False) -> Markup:
+        places = self._layout[:, ::-1] * UPRIGHT_STEP if upright else self._layout * STEP
         places += MARGIN - places.min(axis=0)
         width, height = np.ceil(places.max(axis=0) + MARGIN).astype(int).tolist()
 
@@ -100,6 +112,7 @@ class Network:
             )
             axes.add_patch(arrow)
 
+    @cached_property
     def _layout(self) -> Array:
         """Kamada and Kawai's: distances as near as can be to the number of links between nodes."""
         count = len(self.states) + len(self.processes)

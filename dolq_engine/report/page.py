@@ -64,6 +64,7 @@ def render(result: Stored) -> str:
         network=Network.of(plots.traces[0].scenario.model, frozenset(plots.measured)),
         constants=rows,
         columns=constants.columns(rows),
+        legend=constants.legend(rows),
         notation=notation,
         typeset=Typeset(notation),
         plots=plots,

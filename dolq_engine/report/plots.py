@@ -1,5 +1,6 @@
 """What is drawn of a result, for the page and for `Result.plot` alike."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, cycle
@@ -146,7 +147,8 @@ class Plots:
         sizes = np.array([model.size for model in answer.frontier])
         errors = np.array([model.error for model in answer.frontier])
         own = np.array([model.score == answer.score for model in answer.frontier])
-        marks = [*_joined(sizes, errors), Mark("dots", sizes[own], errors[own], COLOURS[1])]
+        marks = [Mark("line", sizes, errors), Mark("dots", sizes[~own], errors[~own])]
+        marks.append(Mark("dots", sizes[own], errors[own], COLOURS[1]))
         return Chart("Error", "size", marks, "the best of each size", height=220, logarithmic="y")
 
     def progress(self) -> Chart:
@@ -229,7 +231,8 @@ class Plots:
         label = wording.labels(self.result.data).get(name)
         if label is None:
             return self.notation.name(name)
-        return label if name == "t" or label.startswith(name) else f"{name}: {label}"
+        alike = re.sub(r"\W", "_", label).startswith(name)
+        return label if name == "t" or alike else f"{name}: {label}"
 
 
 def _phase(title: str, x_label: str, marks: list[Mark]) -> Chart:

@@ -1,7 +1,7 @@
 """A model's statements, typeset in the symbols that their author chose."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from dolq_engine.model.parts import Change
@@ -11,6 +11,9 @@ from dolq_engine.report.numerals import DIGITS, MOST_DIGITS, numeral
 from dolq_engine.report.styles import Signed, Style
 
 _RELATIONS = {"definition": ":=", "jump": "+="}
+_OPPOSITE = {"+": "-", "-": "+"}
+# The sign in `1e-3` is part of its number.
+_TOKEN = re.compile(r"(?<![\w.])[\d.]+[eE][-+]|[-+()]")
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,7 @@ class Statements:
         return str(self._writer(text, style))
 
     def _line(self, statement: Statement, style: Style) -> str:
-        writer = self._writer(statement.formula, style)
-        terms = writer.signed(writer.formula.terms)
+        terms = [term for part in _summands(statement.formula) for term in self._terms(part, style)]
         if statement.kind == "process":
             used, made = (self._side(statement.changes, sign, style) for sign in (-1, 1))
             return style.reaction(used, made, terms)
@@ -37,6 +39,12 @@ class Statements:
         if statement.kind == "start":
             left = style.delayed(left, style.sum([signed(statement.time, style, MOST_DIGITS)]))
         return style.equation(left, terms, _RELATIONS.get(statement.kind, "="))
+
+    def _terms(self, summand: str, style: Style) -> Signed:
+        """The sign stays outside, or SymPy would make `(-a - b)*x` of `-(a + b)*x`."""
+        writer = self._writer(summand.removeprefix("-").strip(), style)
+        terms = writer.signed(writer.formula.terms)
+        return [(_OPPOSITE[sign], x) for sign, x in terms] if summand[0] == "-" else terms
 
     def _side(self, changes: Iterable[Change], sign: int, style: Style) -> Signed:
         side = []
@@ -60,6 +68,18 @@ class Statements:
             return numeral(value, MOST_DIGITS if typed else DIGITS)
 
         return Writer(formula, style, as_typed, self.derivatives)
+
+
+def _summands(text: str) -> Iterator[str]:
+    """In their author's order, which SymPy would lose."""
+    start = depth = 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] == "(") - (token[0] == ")")
+        before = text[start : token.start()].rstrip()
+        if token[0] in "+-" and not depth and re.search(r"[\w.)]$", before):
+            yield before
+            start = token.start()
+    yield text[start:]
 
 
 def signed(value: float, style: Style, digits: int = DIGITS) -> tuple[str, str]:

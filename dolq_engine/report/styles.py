@@ -204,7 +204,16 @@ def _has_word(formula: sympy.Expr, mark: str) -> bool:
 
 def _tight(text: str) -> str:
     """Brackets grow only around fractions."""
-    return text if "<mfrac>" in text else re.sub("<mo>(?=[()])", '<mo stretchy="false">', text)
+    parts, opened = re.split(r"(<mo>[()]</mo>)", text), []
+    for place, part in enumerate(parts):
+        if part == "<mo>(</mo>":
+            opened.append(place)
+        elif part == "<mo>)</mo>" and "<mfrac>" not in "".join(
+            parts[(left := opened.pop()) : place]
+        ):
+            for end in (left, place):
+                parts[end] = parts[end].replace("<mo>", '<mo stretchy="false">')
+    return "".join(parts)
 
 
 def _row(inside: str) -> str:

@@ -56,14 +56,16 @@ def show_result(result: Stored, console: Console) -> None:
     _heading(console, "R² of the simulation")
     _lines(console, [f"On the fitted data: {wording.scores(answer.r2)}"])
     _lines(console, (f"On {p.on}: {wording.scores(p.r2)}" for p in answer.predictions))
-    _lines(console, filter(None, (wording.evidence(answer), wording.noise(answer))))
+    _lines(console, filter(None, (wording.evidence(answer), wording.noise(answer, result.data))))
     if drift := wording.drift(answer):
         _paragraph(console, drift)
 
     if answer.rivals:
         _heading(console, "Rivals that fit about as well")
         for rival in answer.rivals[:MOST_RIVALS]:
-            _lines(console, [f"Score {wording.lag(rival, answer)}, with"], "dim")
+            lacks = wording.lacks(rival, answer, notation)
+            lead = f"Score {wording.lag(rival, answer)}, with"
+            _lines(console, [f"{lead} {lacks}, and" if lacks else lead], "dim")
             _lines(console, notation.changes(rival.equations), indent=4)
         _more(console, len(answer.rivals) - MOST_RIVALS, "rival")
 
@@ -110,17 +112,20 @@ def _show_statements(result: Stored, console: Console) -> None:
             text = Text("  ", "" if number else "dim").join([Text(), *padded])
             text.rstrip()
             console.print(text, soft_wrap=True)
+        if legend := constants.legend(rows):
+            _paragraph(console, legend, "dim")
 
 
 def _show_given(answer: Answer, notation: Notation, console: Console) -> None:
     _heading(console, wording.starts(answer))
-    [first, *others] = fits = answer.experiments
-    if all((fit.start, fit.constants) == (first.start, first.constants) for fit in others):
-        fits = [first]
+    fits = answer.experiments
+    if same := wording.same_start(answer):
+        _lines(console, [wording.state(fits[0].start, notation)])
+        if fits := [fit for fit in fits if fit.constants]:
+            _heading(console, "Each experiment's own constants")
     for fit in fits[:MOST_EXPERIMENTS]:
-        name = f"{fit.name}: " if len(fits) > 1 else ""
-        own = f"; with {wording.own_constants(fit)}" if fit.constants else ""
-        _lines(console, [name + wording.state(fit.start, notation) + own])
+        parts = ("" if same else wording.state(fit.start, notation), wording.own_constants(fit))
+        _lines(console, [f"{fit.name}: " + "; with ".join(filter(None, parts))])
     _more(console, len(fits) - MOST_EXPERIMENTS, "experiment")
     for term in answer.terms:
         for opinion in (x for x in term.opinions if x.vote == "remove"):
@@ -138,10 +143,13 @@ def _show_found(answer: Answer, notation: Notation, console: Console, intervals:
     )
     _lines(console, notation.lines(answer.equations), "bold cyan")
     for fit in own[:MOST_EXPERIMENTS]:
-        _lines(console, [f"{fit.name}: " + ";  ".join(notation.lines(fit.equations or {}))])
+        # Only the statements have the constants of jumps.
+        rates = ";  ".join(notation.lines(fit.equations or {}))
+        _lines(console, [f"{fit.name}: {rates if intervals else wording.own_constants(fit)}"])
     _more(console, len(own) - MOST_EXPERIMENTS, "experiment")
     varying = (row for row in constants.rows(answer) if row.estimate.spread is not None)
-    _lines(console, (f"{x.value} ({x.interval}), spread {x.spread}: {x.note}" for x in varying))
+    if intervals:
+        _lines(console, (f"{x.value} ({x.interval}), spread {x.spread}: {x.note}" for x in varying))
     if start := wording.fitted_start(answer, notation):
         _paragraph(console, start)
 

@@ -21,6 +21,8 @@ MOST_LISTED = 6
 # A simulation has drifted if its error is this many times the fit's, and not small anyway.
 DRIFT = 10
 SMALL_ERROR = 0.003
+# An additive noise below this share of the proportional one, at every value, goes unsaid.
+NEGLIGIBLE = 0.01
 
 _STOPS = {
     "rounds": "stopped at its limit of rounds",
@@ -97,6 +99,10 @@ def fitted_start(answer: Answer, notation: Notation) -> str:
     return f"From the fitted start {state(first.start, notation)}."
 
 
+def same_start(answer: Answer) -> bool:
+    return all(fit.start == answer.experiments[0].start for fit in answer.experiments)
+
+
 def starts(answer: Answer) -> str:
     """The heading for the starting states."""
     times = [statement.time for statement in statements(answer.model) if statement.kind == "start"]
@@ -129,9 +135,16 @@ def evidence(answer: Answer) -> str:
     return f"{score}, log-likelihood {answer.log_likelihood:,.2f}."
 
 
-def noise(answer: Answer) -> str:
+def lacks(model: Alternative, answer: Answer, notation: Notation) -> str:
+    """Names the answer's states that a rival does without. Their lines would pass for unchanged."""
+    gone = [notation.name(x) for x in answer.equations if x not in model.equations]
+    return f"no {' or '.join(gone)}" if gone else ""
+
+
+def noise(answer: Answer, data: Dataset) -> str:
     """The noise that the fit and its intervals assume."""
-    sizes = [f"{name} {_noise(own)}" for name, own in answer.noise.items()]
+    columns = data.columns()
+    sizes = [f"{name} {_noise(own, columns.get(name))}" for name, own in answer.noise.items()]
     said = f"Noise: {listed(sizes, MOST_LISTED)}." if sizes else ""
     if (errors := answer.errors) is None:
         return said
@@ -145,14 +158,16 @@ def noise(answer: Answer) -> str:
     return f"{said} It is likeliest {source} ({errors.support:.0%} of the evidence)."
 
 
-def _noise(noise: Noise) -> str:
+def _noise(noise: Noise, values: Array | None) -> str:
     if noise.known:
         return "as given"
     if noise.log or noise.counts:
         size = numeral(noise.proportional, 2)
-        return f"log-normal, {size} in the logarithm" if noise.log else f"{size} times Poisson's"
-    parts = ((noise.additive, False), (noise.proportional, True))
-    return " and ".join(_share(size, relative) for size, relative in parts if size) or "0"
+        return f"log-normal, SD {size} in the logarithm" if noise.log else f"{size} times Poisson's"
+    least = 0 if values is None else np.nanmin(np.abs(values[values != 0]), initial=np.inf)
+    matters = not noise.proportional or noise.additive > NEGLIGIBLE * noise.proportional * least
+    parts = ((noise.additive * matters, False), (noise.proportional, True))
+    return "SD " + (" and ".join(_share(size, relative) for size, relative in parts if size) or "0")
 
 
 def _share(size: float, relative: bool) -> str:
@@ -206,11 +221,12 @@ def mechanism(answer: Answer) -> str:
     if credit:
         reason = f': "{credit.reason}"' if credit.reason else ""
         said.append(f'Proposed by {source(answer, credit.by)} as "{credit.name}"{reason}.')
+    states = (state for state in answer.equations if state in answer.meanings)
+    said += (f'{x} is "{answer.meanings[x].text}".' for x in states)
     authors = {remark.by for remark in answer.meanings.values()} | {credit.by if credit else ""}
     if authors & set(answer.llm_components):
         said.append("The quoted words are an LLM's, and the data do not check them.")
-    states = (state for state in answer.equations if state in answer.meanings)
-    return " ".join([*said, *(f'{x} is "{answer.meanings[x].text}".' for x in states)])
+    return " ".join(said)
 
 
 def early_stop(answer: Answer) -> str:

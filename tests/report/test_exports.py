@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import runpy
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 
 from dolq_engine.errors import InputError
 from dolq_engine.report.exports import export
+from dolq_engine.results.answer import Slope, Value
 from dolq_engine.simulation.course import Timing
 
 TIMES = np.linspace(0, 10, 41)
@@ -200,6 +202,30 @@ def test_the_latex_of_a_fit_has_every_statement_and_constant(drug):
     assert text.partition(r"\end{align}")[0].count("&") == len(drug.model)
     assert r"$\mathrm{ka}$ & $1.5$ & fixed \\" in text
     assert r"$\mathrm{CL}$ & $2." in text
+
+
+def test_the_latex_derives_an_experiments_constants_from_its_own(subjects):
+    constants = subjects.answer.constants | {"tau": Value(value=2.2)}
+    model = [*subjects.model, "tau := 1/k"]
+    fits = [
+        x.model_copy(update={"name": f"α_{n}"}) for n, x in enumerate(subjects.answer.experiments)
+    ]
+    changes = {"model": model, "constants": constants, "experiments": fits}
+    text = export(replace(subjects, answer=subjects.answer.model_copy(update=changes)), "latex")
+    own = dict(re.findall(r"^  \$(\S+)\$ &.*& (\S*) \\\\$", text, re.MULTILINE))
+    assert r"& $\alpha$\_0 \\" in text
+    assert float(own[r"\tau"].strip("$")) == pytest.approx(1 / 0.3, rel=0.01)
+    assert own["V"] == ""
+    assert "% Start, at t = 0: x = " in text
+
+
+def test_the_latex_of_a_population_has_its_covariates(subjects):
+    slope = Slope(value=-0.75, interval=(-0.9, -0.6), power=True)
+    constants = subjects.constants | {"k": Value(value=0.4, spread=0.2, covariates={"W_t": slope})}
+    answer = subjects.answer.model_copy(update={"constants": constants})
+    text = export(replace(subjects, answer=answer), "latex")
+    assert r"$k$: as W\_t to the power $-$0.75 ($-$0.9 to $-$0.6)." in text
+    assert r"about 20\%." in text
 
 
 def test_the_csv_is_the_table_of_constants_and_runs_no_formula(drug, subjects):

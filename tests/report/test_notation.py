@@ -176,3 +176,15 @@ def test_a_delay_is_written_as_a_call():
 def test_statements_keep_their_symbols(statement, latex):
     statements = Statements(frozenset({"x", "x_dot", "y", "d"}), {"x_dot": "x"})
     assert statements.lines([statement], LATEX) == [latex]
+
+
+def test_a_statement_keeps_its_authors_order_of_terms():
+    written = Statements(frozenset("xu"), {})
+    [line] = written.lines(["x' = -u*exp(-x) + 1e-3*x**-2 - (a + b)*x + c"], TEXT)
+    assert line == "x' = -u*exp(-x) + 0.001/x^2 - (a + b)*x + c"
+
+
+def test_only_brackets_around_a_fraction_grow():
+    written = Statements(frozenset("x"), {})
+    assert "<mo>(</mo>" not in written.formula("log(2)/k", MATHML)
+    assert written.formula("sin(x)*log(x/k)", MATHML).count("<mo>(</mo>") == 1

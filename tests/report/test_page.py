@@ -16,7 +16,8 @@ from dolq_engine.report.charts import Chart, Mark, figure
 from dolq_engine.report.network import Network
 from dolq_engine.report.plots import Plots
 from dolq_engine.report.traces import traces
-from dolq_engine.results.answer import LeftOut
+from dolq_engine.results.answer import Alternative, LeftOut
+from dolq_engine.results.info import LLMUse
 
 BROWSER_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -27,12 +28,13 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(frames, fra
   const page = frame.document, all = query => [...page.querySelectorAll(query)];
   all("details").forEach(part => part.open = true);
   const [above, below] = all("mfrac > *").map(part => part.getBoundingClientRect());
+  const charts = all(".chart").filter(chart => chart.checkVisibility());
   return {
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     spilt: all("td").filter(cell => cell.scrollWidth > cell.clientWidth + 1).length,
     stacked: above.bottom <= below.top,
-    empty: all(".chart").filter(chart => !chart.getBBox().width).length,
-    narrowest: Math.min(...all(".chart").map(chart => chart.getBoundingClientRect().width)),
+    empty: charts.filter(chart => !chart.getBBox().width).length,
+    narrowest: Math.min(...charts.map(chart => chart.getBoundingClientRect().width)),
     requests: frame.performance.getEntriesByType("resource").length,
   };
 }));
@@ -51,7 +53,7 @@ def test_the_page_tells_the_whole_result(decay):
         "The data single out these equations.",
         "Start from x = 7.5",
         "stopped at its time limit",
-        "R² on the last fifth: x 0.9800",
+        "R² in predicting the last fifth: x 0.9800",
         "-0.51 to -0.49",
         "library. a simple term",
         "×120",
@@ -190,6 +192,46 @@ def test_what_was_left_out_is_listed_and_marked(decay):
     for axes in map(drawn, (chart, plots.residuals("x"))):
         [cross] = (line for line in axes.lines if line.get_marker() == "x")
         assert cross.get_ydata()[0] == axes.get_ylim()[1] < 5  # at the upper edge
+
+
+def changed(result, **fields):
+    return replace(result, answer=result.answer.model_copy(update=fields))
+
+
+def test_a_long_network_stands_upright_on_a_phone(drug):
+    chain = Network.of(read_model([f"x{n} -> x{n + 1}; k{n}*x{n}" for n in range(4)]), frozenset())
+    width, height = map(float, re.search(r'viewBox="0 0 (\S+) (\S+)"', chain.svg(True)).groups())
+    assert chain.is_wide
+    assert width < 390 < height
+    assert "dashed" not in page.render(drug)  # it has no such line
+
+
+def test_a_column_that_would_say_nothing_is_left_out(make_result, subjects):
+    twins = make_result({"x": "-0.5*x"}, [[2.0], [2.0]], range(5))
+    text = page.render(replace(twins, run=twins.run.model_copy(update={"llm": LLMUse()})))
+    assert [part for part in ("<th>Tokens", "<th>Start") if part in text] == []
+    assert text.count("x = 2") == 1
+    assert "<th>Start" in page.render(subjects)
+
+
+def test_an_llm_is_named_beside_its_words_and_code_stays_text(decay):
+    result = changed(decay, llm_components=["scientist"], insight="So.", summary="Try `<a> b`.")
+    text = page.render(result)
+    expected = ["scientist (LLM, keep)", "insight (LLM)", "<code>&lt;a&gt; b</code>"]
+    assert [part for part in expected if part not in text] == []
+
+
+def test_a_rival_says_which_states_it_does_without(make_result):
+    pair = make_result({"x": "y - x", "y": "-y"}, [[1.0, 1.0]], range(5), hidden=["y"])
+    rival = Alternative(equations={"x": "-0.3*x"}, size=1, score=-99, error=0.01)
+    assert "It has no y." in page.render(changed(pair, rivals=[rival]))
+
+
+def test_residuals_have_the_times_of_the_chart_above(make_result):
+    slow = make_result({"x": "-0.0001*x"}, [[2.0]], np.linspace(1230, 36420, 8))
+    plots = Plots(slow, slow.notation, traces(slow))
+    above, below = (drawn(x).get_xticks() for x in (plots.course("x"), plots.residuals("x")))
+    assert above.tolist() == below.tolist()
 
 
 def test_in_a_browser_at_laptop_and_phone_width(make_result, drug, tmp_path):

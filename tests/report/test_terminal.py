@@ -5,7 +5,7 @@ from rich.console import Console
 
 from dolq_engine.data.dataset import Change, Variable
 from dolq_engine.report import terminal
-from dolq_engine.results.answer import Value
+from dolq_engine.results.answer import Noise, Slope, Value
 from dolq_engine.simulation.course import Timing
 
 
@@ -94,3 +94,22 @@ def test_every_change_and_how_time_was_read_is_told(heater):
         "Next experiment: Start from x = 1 and hold u = 0.5, where the rivals differ most.",
     } <= set(lines(terminal.show_result, changed))
     assert "How the data were used" not in lines(terminal.show_result, heater)
+
+
+def test_a_population_has_its_spread_explained_and_a_shared_start_once(subjects):
+    slope = Slope(value=-0.2424, interval=(-0.3787, -0.1062), power=False)
+    k = Value(value=0.4, interval=(0.3, 0.5), spread=0.2, covariates={"Sex=Male": slope})
+    fits = [x.model_copy(update={"start": {"x": 2}}) for x in subjects.answer.experiments]
+    changes = {"constants": {"V": subjects.constants["V"], "k": k}, "experiments": fits}
+    result = replace(subjects, answer=subjects.answer.model_copy(update=changes))
+    text = "\n".join(lines(terminal.show_result, result))
+    assert "slope -0.24 (-0.38 to -0.11) on Sex=Male\nV " in text  # in the statements' order
+    assert "The spread is the SD between experiments." in text
+    assert text.count("x = 2") == 1
+
+
+def test_the_noise_is_a_standard_deviation_without_a_part_that_never_matters(decay):
+    for additive, said in ((1e-6, "SD 2%"), (0.01, "SD 0.01 and 2%")):
+        noise = {"x": Noise(additive=additive, proportional=0.02)}
+        result = replace(decay, answer=decay.answer.model_copy(update={"noise": noise}))
+        assert f"Noise: x {said}." in lines(terminal.show_result, result)
