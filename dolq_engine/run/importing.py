@@ -43,6 +43,10 @@ def is_petab(source: object) -> bool:
     return isinstance(source, str | PathLike) and Path(source).suffix.lower() in (".yaml", ".yml")
 
 
+def settled_by_petab(name: str) -> InputError:
+    return InputError(f"A PEtab problem takes no {name}. Its own files say what is fitted.")
+
+
 def with_problem(settings: Settings, sources: Sequence[object], fitting: bool) -> Settings:
     """With the PEtab problem, if that is what the `sources` of data are."""
     if settings.problem:
@@ -54,7 +58,7 @@ def with_problem(settings: Settings, sources: Sequence[object], fitting: bool) -
     default = Settings()
     for name in SETTLED_BY_PETAB:
         if getattr(settings, name) != getattr(default, name):
-            raise InputError(f"A PEtab problem takes no {name}. Its own files say what is fitted.")
+            raise settled_by_petab(name)
     with LOADING:
         from dolq_engine.petab.reading import read_problem
 

@@ -153,5 +153,7 @@ def test_what_cannot_be_done_is_refused_by_name(problem, changes, named):
 def test_settings_that_the_files_settle_are_refused(problem):
     with pytest.raises(InputError, match="takes no noise"):
         fit(problem(), noise="log")
+    with pytest.raises(InputError, match="takes no test"):
+        fit(problem(), test="other.csv")
     with pytest.raises(InputError, match="Give it to fit"):
         discover(problem())
