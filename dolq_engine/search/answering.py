@@ -66,7 +66,9 @@ def answer(session: Session, findings: Findings, test: Dataset | None) -> Answer
     noise = noise_from_residuals(record, expected, calibration.kind, share(fit))
     close = list(session.candidates(archive, rivals(archive, best, archive.ranked())))
     amounts = best.frame.positive >= set(model.states)
-    written = listing(model, findings.data.variables, amounts, estimates.firm(model, uncertainty))
+    firsts = [x.times[0] for x in record.timing.clocked(findings.data).experiments]
+    firm = estimates.firm(model, uncertainty)
+    written = listing(model, findings.data.variables, amounts, firm, firsts)
     proposal = best.frame.proposal
     if statements := proposal.mechanism.lines if proposal else session.statements:
         names = {
