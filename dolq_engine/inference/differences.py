@@ -20,19 +20,15 @@ def differences(weights: Array, values: Array) -> Array:
     return np.asarray((weights * windows).sum(-1))
 
 
-def evened(times: Array, at: Array | None = None, order: int = 0) -> Array:
+def evened(times: Array, at: Array | None = None) -> Array:
     """A clock on which the rising `times` are about even: itself, or else a logarithm.
 
-    Its reading, or its derivative of this `order`, `at` other times or at those.
+    Its reading and its first two derivatives, `at` other times or at those.
     """
     at, steps = times if at is None else at, np.diff(times)
-    if len(steps) > 2:
+    if len(steps) > 2 and (uneven := np.log(steps).std()) > 1:
         first = steps[:2].min()
-        uneven, logged = (
-            np.log(steps).std(),
-            np.log(np.diff(np.log(times - times[0] + first))).std(),
-        )
-        if uneven > max(1, 2 * logged):
+        if uneven > 2 * np.log(np.diff(np.log(times - times[0] + first))).std():
             since = at - times[0] + first
-            return np.asarray([np.log(since), 1 / since, -1 / since**2][order])
-    return [at, np.ones_like(at), np.zeros_like(at)][order]
+            return np.array([np.log(since), 1 / since, -1 / since**2])
+    return np.array([at, np.ones_like(at), np.zeros_like(at)])

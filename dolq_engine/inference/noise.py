@@ -112,7 +112,7 @@ def noise_from_differences(record: Record) -> Noise:
             usable = [run for run in runs if len(run) > order]
             if sum(len(run) - order for run in usable) >= 2 * order:
                 pairs = [
-                    (stencils(evened(record.times[record.row[r]]), order), record.value[r])
+                    (stencils(evened(record.times[record.row[r]])[0], order), record.value[r])
                     for r in usable
                 ]
                 errors = np.concatenate([differences(w, values) for w, values in pairs])

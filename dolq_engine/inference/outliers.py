@@ -30,7 +30,7 @@ def suspects(experiment: Experiment) -> Mask:
             seen = seen[np.isnan(experiment.censored[seen, index])]
         seen = seen[np.diff(experiment.times[seen], prepend=-np.inf) > 0]
         while len(seen) >= MIN_VALUES and wild[:, index].mean() <= 0.1:
-            found = _wild(evened(experiment.times[seen]), column[seen])
+            found = _wild(evened(experiment.times[seen])[0], column[seen])
             if not (found := found[calm[seen[found]]]).size:
                 break
             wild[seen[found], index] = True

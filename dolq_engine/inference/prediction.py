@@ -18,6 +18,8 @@ from dolq_engine.simulation.hops import Advance
 from dolq_engine.simulation.trajectory import simulate
 
 HELD_OUT = 0.25
+# To predict the last experiment, the constants are fitted to at most so many others.
+MOST_OTHERS = 100
 
 Scores = dict[str, float | None]
 
@@ -70,7 +72,9 @@ def forecast(
     whole = len(record.rows) > 2 and len(fit.values) == 1
     ends = [e.times[round((len(e.times) - 1) * (1 - HELD_OUT))] for e in data.experiments]
     early = (e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True))
-    known = replace(data, experiments=data.experiments[:-1] if whole else tuple(early))
+    known = replace(
+        data, experiments=data.experiments[:-1][:MOST_OTHERS] if whole else tuple(early)
+    )
     part = Record.of(known, timing, fit.model.origin)
     if len(part.value) < 2 * fit.spent or part.columns.keys() != record.columns.keys():
         return None

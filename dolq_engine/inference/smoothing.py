@@ -85,13 +85,14 @@ class Smooth:
                 record.row[seen], return_index=True, return_counts=True
             )
             times, raw = record.times[where], np.add.reduceat(record.value[seen], first) / counts
-            values = _denoise(evened(times), raw, self._variance[seen[first]] / counts)
-            degree, hops = _degree(evened(times)), stretch[:-1] - record.experiment[stretch[0]]
+            even = evened(times)[0]
+            values = _denoise(even, raw, self._variance[seen[first]] / counts)
+            degree, hops = _degree(even), stretch[:-1] - record.experiment[stretch[0]]
             at_rows = np.clip(record.times[stretch], times[0], times[-1])
             at_nodes = np.clip(record.node_times[hops], times[0], times[-1])
-            at = np.append(at_rows, at_nodes)
+            at = evened(times, np.append(at_rows, at_nodes))
             fine, rough = (
-                _spline(times, values, k, at) for k in (degree, max(degree - 2, min(degree, 1)))
+                _spline(even, values, k, at) for k in (degree, max(degree - 2, min(degree, 1)))
             )
             rows[:, stretch] = fine[:2, : len(stretch)]
             nodes[:, hops] = fine[:, len(stretch) :].reshape(3, *at_nodes.shape)
@@ -107,10 +108,9 @@ class Smooth:
         )
 
 
-def _spline(times: Array, values: Array, degree: int, at: Array) -> Array:
-    """The spline through the values, and its first and second derivatives."""
-    spline = make_interp_spline(evened(times), values, degree)
-    clock, pace, change = (evened(times, at, order) for order in range(3))
+def _spline(even: Array, values: Array, degree: int, at: Array) -> Array:
+    """The spline through the values on an `even` clock, and its first two derivatives by time."""
+    spline, (clock, pace, change) = make_interp_spline(even, values, degree), at
     value, slope, bend = (spline(clock, k) for k in range(3))
     return np.array([value, slope * pace, bend * pace**2 + slope * change])
 
@@ -163,6 +163,7 @@ def _denoise(times: Array, values: Array, variance: Array) -> Array:
         local = gaussian_filter1d((roughness * solved) ** 2 / widths, np.clip(count / 40, 2, 60))
         profile = (local + 1e-3 * np.median(local)) * widths
         _, solved, roughness = best([profile * ratio for ratio in (1, 4, 16)])
-    pull = sum(np.pad(weights[:, k] * solved, (k, ORDER - k)) for k in range(ORDER + 1))
+    places = np.add.outer(np.arange(count), np.arange(ORDER + 1))
+    pull = np.bincount(places.ravel(), (weights * solved[:, None]).ravel())
     noise: Array = variance * pull
     return np.asarray(values - noise)
