@@ -10,6 +10,7 @@ from pytest import approx
 from scipy.integrate import solve_ivp
 
 from dolq_engine import discover
+from dolq_engine.model.parsing import parse_terms
 from dolq_engine.testing import candidate, sample_context
 
 
@@ -70,3 +71,13 @@ def test_a_term_survives_translation(text):
     assert back.shape == term.shape
     assert back.shape.evaluate(regression.points, back.inner) == approx(own)
     assert term.shape.evaluate(regression.points, term.inner) == approx(own, abs=1e-4)
+
+
+@pytest.mark.parametrize("inner", [(0.0, 3.0), (2.0, 0.0)])
+def test_a_weight_that_was_fitted_to_zero_is_read(inner):
+    [term] = parse_terms("1/(1 + a*x + b*y)", "x", ["x", "y"])
+    rng = np.random.default_rng(0)
+    points = {"x": rng.uniform(1, 2, 9), "y": rng.uniform(1, 2, 9)}
+    [[factor]] = read([term.with_values([1.0, *inner])])
+    ratios = evaluate(factor, points) / term.shape.evaluate(points, inner)
+    assert ratios == approx(ratios[0], rel=1e-4)

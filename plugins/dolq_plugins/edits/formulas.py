@@ -194,7 +194,7 @@ def _rescaled(factor: Factor) -> Factor:
     base, function, power = factor
     if isinstance(base, str) or function not in ("", *THRESHOLDS):
         return factor
-    pivot = next((weight for weight, part in base if part), 1)
+    pivot = next((weight for weight, part in base if part and weight), 1)
     if not isinstance(pivot, Free) or sum(not isinstance(w, Free) for w, _ in base) > 1:
         return factor
     parts = ((math.copysign(1, w) if w == pivot else Free(w / abs(pivot)), p) for w, p in base)
