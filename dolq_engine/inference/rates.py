@@ -119,9 +119,11 @@ class RateProblem(Problem):
     def impacts(self, values: Array, floor: float = 0.0) -> dict[str, float]:
         """By term id, the factor by which the loss grows if the term is zeroed, with no refit."""
         residuals = self.residuals(values)
-        without = residuals - self._weigh(self.states, self.rates(values))
+        own = [process.law.shape.id(state) for process, state in self.flows]
+        ids = list(dict.fromkeys(own))  # parallel processes are one term
+        flows = self._weigh(self.states, self.rates(values))
+        without = residuals - np.equal.outer(ids, own) @ flows
         ratios = ((without**2).sum(1) + floor) / (residuals @ residuals + floor + 1e-300)
-        ids = (process.law.shape.id(state) for process, state in self.flows)
         return dict(zip(ids, ratios.tolist(), strict=True))
 
     def _padded(self, parameters: Array) -> Array:

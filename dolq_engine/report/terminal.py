@@ -61,7 +61,7 @@ def show_result(result: Stored, console: Console) -> None:
         _paragraph(console, drift)
 
     if answer.rivals:
-        _heading(console, "Rivals that fit about as well")
+        _heading(console, "Rivals")
         for rival in answer.rivals[:MOST_RIVALS]:
             lacks = wording.lacks(rival, answer, notation)
             lead = f"Score {wording.lag(rival, answer)}, with"

@@ -10,6 +10,8 @@ from dolq_plugins.casadi import Casadi
 from dolq_engine.api import Dataset, Experiment, Objective, Variable
 from dolq_engine.inference.noise import Noise, Weights
 from dolq_engine.inference.objective import EFFORT, Fitter
+from dolq_engine.inference.parameters import Parameters
+from dolq_engine.inference.rates import RateProblem
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.model.reading import read_model
@@ -126,3 +128,11 @@ def test_an_optimizer_that_never_stops_is_stopped_and_its_best_values_count():
         pytest.fail("its effort was not bounded")
 
     assert fit("linear", endless).model.named == pytest.approx({"c": 0.3, "k": 0.6}, rel=0.01)
+
+
+def test_parallel_processes_have_the_impact_of_their_sum():
+    points = {"a": np.linspace(1, 2, 9)}
+    model = read_model(["a -> ; k*a", "a -> ; q*a"]).with_values([1.0, 2.0])
+    problem = RateProblem(model, Parameters(model), points, points["a"], lambda _, flows: flows)
+    problem.aim(0.1 * points["a"])
+    assert list(problem.impacts(problem.start, 0).values()) == [pytest.approx(31**2)]
