@@ -72,6 +72,7 @@ class Statements:
 
 def _summands(text: str) -> Iterator[str]:
     """In their author's order, which SymPy would lose."""
+    text = text.replace("−", "-")
     start = depth = 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] == "(") - (token[0] == ")")

@@ -121,7 +121,7 @@ class MathML(_Typeset):
 
     def write(self, formula: sympy.Expr) -> str:
         text: str = sympy.mathml(formula, "presentation", order="none", mul_symbol="*")
-        text = text.replace("</mn><mo>*</mo><mn>", f"</mn>{_DOT}<mn>")
+        text = re.sub(r"(?<=</mn>)<mo>\*</mo>(?=(?:<msup>)?<mn>)", _DOT, text)
         text = text.replace("<mo>*</mo>", _DOT if _has_word(formula, 'class="word"') else _SPACE)
         return _tight(text.replace("<mo>-</mo>", _sign("-")))
 

@@ -100,6 +100,7 @@ def test_a_dot_sets_apart_what_would_run_together():
     assert statements.formula("k*parent", LATEX) == r"k \cdot \mathrm{parent}"
     assert statements.formula("0.25*0.5*x", LATEX) == r"0.25 \cdot 0.5 \, x"
     assert html.unescape(statements.formula("0.25*0.5*x", MATHML)).count("·") == 1
+    assert html.unescape(statements.formula("2*3^x", MATHML)).count("·") == 1
 
 
 def test_second_order_is_one_equation(pendulum):
@@ -182,6 +183,11 @@ def test_a_statement_keeps_its_authors_order_of_terms():
     written = Statements(frozenset("xu"), {})
     [line] = written.lines(["x' = -u*exp(-x) + 1e-3*x**-2 - (a + b)*x + c"], TEXT)
     assert line == "x' = -u*exp(-x) + 0.001/x^2 - (a + b)*x + c"
+
+
+def test_a_pasted_minus_keeps_its_sign():
+    written = Statements(frozenset("xy"), {})
+    assert written.lines(["x' = -a*x − b*y"], TEXT) == ["x' = -a*x - b*y"]
 
 
 def test_only_brackets_around_a_fraction_grow():
