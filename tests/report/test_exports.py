@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from dolq_engine.errors import InputError
-from dolq_engine.report.exports import export
+from dolq_engine.report.exports import export, latex
 from dolq_engine.results.answer import Slope, Value
 from dolq_engine.simulation.course import Timing
 
@@ -246,3 +246,8 @@ def test_the_csv_is_the_table_of_constants_and_runs_no_formula(drug, subjects):
     *_, last = csv.DictReader(io.StringIO(export(named, "csv")))
     assert (last["name"], last["experiment"]) == ("k", "' =1+1;'@a")
     assert float(last["value"]) == pytest.approx(0.6, rel=0.01)
+
+
+def test_latex_sets_a_negative_exponent_and_any_greek_letter_of_a_unit():
+    assert latex._text("m^-2") == "m$^{-2}$"
+    assert latex._text("".join(map(chr, range(0x3B1, 0x3CA)))).isascii()

@@ -13,7 +13,7 @@ from dolq_engine.report.styles import LATEX
 from dolq_engine.results.scenario import Scenario
 from dolq_engine.results.stored import Stored
 
-_GREEK = "αβγδεζηθικλνξπρστυφχψωΓΔΘΛΞΠΣΦΨ"
+_GREEK = "αβγδεζηθικλνξοπρςστυφχψωΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨ"
 # In a unit or an experiment's name, which the data gave.
 _SIGNS = {c: rf"\{c}" for c in "#$%&_{}"} | {"·": r"\,", "μ": r"$\mu$", "µ": r"$\mu$"}
 _SIGNS |= {"Ω": r"$\Omega$", "\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}"}
@@ -83,7 +83,7 @@ def _text(text: str) -> str:
     def spelled(part: re.Match[str]) -> str:
         return f"$^{{{part[1]}}}$" if part[1] else _SIGNS.get(part[0], part[0])
 
-    return re.sub(r"\^([\d.]+)|.", spelled, plain(text))
+    return re.sub(r"\^(-?[\d.]+)|.", spelled, plain(text))
 
 
 def _number(text: str) -> str:
