@@ -71,7 +71,7 @@ class Smoother:
         band = self._band(links, (variance + START_SPREAD**2 * free) * self._unit**2)
         self._system = Banded(band, self._width)
         # By how many nats the data narrow the prior of the free starts.
-        self.volume = self._system.log_determinant / 2
+        self.volume = self._system.log_determinant / 2 - _log_determinant(links)
 
     def solve(self, defects: Array, errors: Array | None = None) -> tuple[Array, Array]:
         """The residuals and the shift, for each of a stack of `defects` and their `errors`."""
@@ -122,3 +122,13 @@ class Smoother:
         for i, j, values in entries:
             np.add.at(band, j * (height - 1) + i + 2 * self._width, values)
         return band.reshape(-1, height).T
+
+
+def _log_determinant(links: Sequence[Links]) -> float:
+    """Of `A`. It is zero unless a lag is so short that a row draws on itself."""
+    blocks: dict[int, Array] = {}
+    for link in links:
+        for k in np.flatnonzero(link.rows == link.sources):
+            row, slopes = int(link.rows[k]), link.slopes[k]
+            blocks[row] = blocks.get(row, np.eye(len(slopes))) - slopes
+    return float(np.linalg.slogdet(list(blocks.values()))[1].sum()) if blocks else 0.0

@@ -37,6 +37,8 @@ from dolq_engine.search.sharing import Sharing
 MOST_UNMEASURED = 6
 # A constant may be needless if its error is over this share of it. So many of those are tried.
 DOUBTFUL, MOST_DOUBTED = 1 / 3, 3
+# One has run off to zero if its error is this many times its value.
+VANISHED = 100.0
 # Two shapes are one in two spellings if their ratio varies by less than this share.
 COPY = 0.02
 
@@ -185,8 +187,9 @@ def _simpler(archive: Archive, entry: Entry, data: Dataset) -> Iterator[tuple[Pr
             if not infinite or errors[name] > 1:
                 variables = (*data.variables, *model.states)
                 mechanism = proposal.mechanism.without(name, variables, infinite)
-                cost = proposal.cost + math.log(KEPT / (1 - KEPT)) * (not infinite)
-                yield replace(proposal, mechanism=mechanism, cost=cost), infinite
+                is_limit = infinite or errors[name] > VANISHED
+                cost = proposal.cost + math.log(KEPT / (1 - KEPT)) * (not is_limit)
+                yield replace(proposal, mechanism=mechanism, cost=cost), is_limit
 
 
 def _framed(session: Session, proposal: Proposal, data: Dataset) -> tuple[Frame, Model]:

@@ -17,6 +17,7 @@ class Case:
         rows = np.setdiff1d(np.arange(ROWS), [0, 7])
         self.links = [self.link(rows, 1, np.eye(STATES))]
         self.links += [self.link(np.array([3, 4, 5, 6, 10, 11]), 3, 0)] * delayed
+        self.links += [self.link(np.array(own), 0, 0) for own in ([2, 9], [9, 10]) * delayed]
         states = np.array([rng.choice(STATES, 2, replace=False) for _ in range(SEEN)])
         slopes = 30 * rng.normal(size=states.shape) / SIZES[states]
         self.sensors = Sensors(rng.integers(ROWS, size=SEEN), states, slopes)

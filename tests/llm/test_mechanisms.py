@@ -113,6 +113,12 @@ def test_two_constants_that_run_off_together_leave_the_plain_law(run):
     assert [term.shape for term in answer.terms] == ["x"]
 
 
+def test_a_lag_that_vanishes_earns_nothing_and_is_dropped(run):
+    growth = measured(lambda x: [0.3 * x], [1.0], 8, ["x"])
+    late = {"statements": ["x' = r*x(t - lag)"], "values": ["r = 0.3", "lag = 0.05"]}
+    assert list(run(growth, Scripted(mechanisms=[[late]])).answer.constants) == ["r"]
+
+
 def test_a_column_that_a_mechanism_defines_is_in_no_term(run):
     slowing = measured(lambda x: [-0.5 * x - 0.05 * x**2], [3.0], 4, ["x"])
     backend = Scripted(mechanisms=[[["x := A/V", "A' = -k*A", "A(0) = 100"]]])
