@@ -69,7 +69,9 @@ def main(seed, *ids):
         restored = judge(system, list(short.equations.values())).exact
         outcomes.append((restored, not added[1]))
         seconds = time.process_time() - began
-        print(f"{system.name} less {lost}: {restored}, {added}, {seconds:.0f} s", flush=True)
+        gap = whole.log_likelihood - short.log_likelihood
+        outcome = f"{restored}, {added}, {gap:.1f} nats behind the whole, {seconds:.0f} s"
+        print(f"{system.name} less {lost}: {outcome}", flush=True)
     restored, untouched = map(sum, zip(*outcomes, strict=True))
     print(f"Of {len(outcomes)}: {restored} restored, and nothing added to {untouched} whole ones.")
 

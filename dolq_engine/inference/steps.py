@@ -25,6 +25,8 @@ TOLERANCE_RANGE = (PRECISION / 300, 1e-6)
 LOG_REACH = 2.0
 # Terms that cancel can grow without moving the path, but only this far is that believed.
 RATE_REACH = 5.0
+# An amount has sunk to zero when it is under this share of its next fall.
+SUNK = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +140,9 @@ class Tangent:
         """The path after a share of that shift. Amounts fall by a factor, and so stay positive."""
         path, shift = self.path, share * self.shift(vector)
         falling = self.task.amounts & (path > 0) & (shift < -path / 2)
+        # A free start that keeps falling is best below zero, and the path could never settle.
+        record, sunk = self.task.record, path < np.maximum(-shift, 0) * SUNK
+        falling &= ~(sunk & (sunk & self.free)[record.firsts][record.experiment])
         exponent = (2 * shift / path + 1).clip(-5)
         gentler = path / 2 * np.exp(exponent)
         return np.asarray(np.where(falling, gentler, path + shift))

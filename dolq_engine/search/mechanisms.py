@@ -22,10 +22,10 @@ from dolq_engine.model.knowledge import Knowledge
 from dolq_engine.model.model import Model, start_of
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.terms import Term
-from dolq_engine.scoring.adequacy import is_adequate
+from dolq_engine.scoring.adequacy import explains, is_adequate
 from dolq_engine.scoring.prior import KEPT, Names, mechanism_cost
 from dolq_engine.search.archive import Archive, Entry
-from dolq_engine.search.frame import Frame, Proposal
+from dolq_engine.search.frame import Frame, Proposal, is_separate
 from dolq_engine.search.given import explore_given
 from dolq_engine.search.preparing import timings
 from dolq_engine.search.pruning import RUN_OFF, limit
@@ -111,8 +111,12 @@ def enter(session: Session, archive: Archive, proposal: Proposal, data: Dataset)
         _attempt(archive, model, frame)
     for start in frame.weak.starts(model, archive.fitter.minimize) if frame.weak else ():
         _attempt(archive, start, frame)
-    best = archive.best(frame)
-    if best is None or not (frame.weak or is_adequate(best.fit)):
+    sharing = Sharing.of(session.settings, len(data.experiments))
+    sharing.reconsider(archive, frame)
+    best, fits = archive.best(frame), (entry.fit for entry in archive.ranked(frame))
+    # A misfit that comes of subjects who differ is no reason to start afresh.
+    differ = any(is_separate(fit.model) and fit.converged and explains(fit) for fit in fits)
+    if best is None or not (frame.weak or differ or is_adequate(best.fit)):
         known, resort = len(session.archives), session.last_resort
         try:
             explore_given(session, frame.known, data)
@@ -124,7 +128,7 @@ def enter(session: Session, archive: Archive, proposal: Proposal, data: Dataset)
             same = own.smooth.record.timing == frame.smooth.record.timing
             _attempt(archive, found.model, frame if same else own, found.fit)
     archive.calibrate()
-    Sharing.of(session.settings, len(data.experiments)).reconsider(archive, frame)
+    sharing.reconsider(archive, frame)
 
 
 def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> None:

@@ -27,6 +27,7 @@ from dolq_engine.run import engine
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure
 from dolq_engine.scoring.prior import mechanism_cost
+from dolq_engine.search.archive import Archive
 from dolq_engine.testing.scripted import Scripted
 
 
@@ -235,3 +236,19 @@ def test_the_papers_preset_plays_every_round(run):
     assert settings.max_tokens > 100 * 2 * 40_000  # two requests a round, with all their thinking
     assert run(DECAY, backend, preset="paper", iterations=15).answer.rounds == 15
     assert "maxItems" not in backend.requests[0].schema["$defs"]["ideas"]
+
+
+def test_a_start_that_is_best_below_zero_lets_the_fit_converge(run, monkeypatch):
+    times = np.linspace(0, 12, 40)
+    late = np.maximum(times - 0.3, 0)
+    conc = 5 * (np.exp(-0.2 * late) - np.exp(-1.5 * late))
+    conc += 0.05 * np.abs(np.random.default_rng(0).normal(size=40))
+    experiment = Experiment("", times, conc[:, None], np.empty((40, 0)))
+    data = Dataset(Variable("t"), (Variable("conc"),), (), (experiment,))
+    oral = {"statements": ["G -> conc; ka*G", "conc -> ; ke*conc", "G(0) = D"]}
+    oral["values"] = ["ka = 1.5", "ke = 0.2", "D = 5"]
+    fits, enter = [], Archive.enter
+    monkeypatch.setattr(Archive, "enter", lambda *given: fits.append(given[1]) or enter(*given))
+    run(data, Scripted(mechanisms=[[oral]]), iterations=1, noise="equal")
+    assert fits[0].converged
+    assert fits[0].starts[0, fits[0].model.states.index("conc")] < 0
