@@ -107,6 +107,13 @@ def _confirm(
     ranked = explored.ranked()
     best = next(session.candidates(explored, explored.preferred()), ranked[0])
     leaders = [best, *rivals(explored, best, ranked)]
+    # A suspect may be the one value that pins a constant, and then a fit to all has no miss.
+    everything = None if trusted is data else _refitted(session, leaders, data)
+    if everything and (top := everything.archive.best()) and is_adequate(top.fit):
+        record = top.fit.record_of(data)
+        noise, fitted = everything.archive.calibration.noise(top.fit), top.fit.predicted_on(record)
+        if not outliers(record, fitted, noise.deviations(record, fitted)).any():
+            return everything
     done = done or _refitted(session, leaders, trusted)
     if done is None or (top := done.archive.best()) is None:
         return None
@@ -118,15 +125,6 @@ def _confirm(
     wild = np.all([outliers(record, predicted, x, fit.spent) for x in deviations], 0)
     if trusted is data and not wild.any():
         return done
-    # A suspect may be the one value that pins a constant, and then a fit to all has no miss.
-    everything = done if trusted is data else _refitted(session, leaders, data)
-    if everything and (top := everything.archive.best()) and everything is not done:
-        noise, fitted = everything.archive.calibration.noise(top.fit), top.fit.predicted_on(record)
-        if (
-            is_adequate(top.fit)
-            and not outliers(record, fitted, noise.deviations(record, fitted)).any()
-        ):
-            return everything
     masks = [np.zeros(e.states.shape, dtype=bool) for e in data.experiments]
     for k in np.flatnonzero(wild):
         masks[record.experiment[record.row[k]]][record.source[k], record.column[k]] = True
