@@ -180,6 +180,9 @@ class _Consultation:
             session.pools.setdefault(entry.frame, widest)
             needless = mechanisms.has_run_off(archive, entry, data)
             archive.drop([entry] if needless else mechanisms.copies(archive, entry, data))
+        # A named shape is cheap in the search's own models too.
+        while (best := archive.best()) and mechanisms.has_run_off(archive, best, data):
+            archive.drop([best])
         self._publish(archive, data)
 
     def _edit(self, archive: Archive) -> None:

@@ -1,7 +1,7 @@
 """A proposed mechanism, fitted as given in a frame of its own, and then with a constant less."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -148,19 +148,31 @@ def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> No
     return None
 
 
-def has_run_off(archive: Archive, named: Entry, data: Dataset) -> bool:
-    """Whether its constants have taken a mechanism to a plainer model that the search has too."""
-    plain = {term.id for term in limit(loose_terms(named.model, data, ""), named.fit.points) or ()}
-    return bool(plain) and any(
-        entry.evidence.misfit < named.evidence.misfit + RUN_OFF
-        for entry in archive.ranked()
-        if {term.id for term in entry.model.terms} == plain
+def has_run_off(archive: Archive, entry: Entry, data: Dataset) -> bool:
+    """Whether its constants have taken a model to a plainer one that the search has too."""
+    terms = loose_terms(entry.model, data, "")
+    return any(
+        _inner(other.model.terms) < _inner(terms)
+        and other.evidence.misfit < entry.evidence.misfit + RUN_OFF
+        for own in (terms, limit(terms, entry.fit.points) or [])
+        for other in _forms(archive, own, entry.fit)
     )
 
 
 def copies(archive: Archive, named: Entry, data: Dataset) -> list[Entry]:
-    """The search's own forms of a mechanism, unless their further freedom is clearly needed."""
-    terms, points = loose_terms(named.model, data, ""), around(named.fit)
+    """The search's own forms of a mechanism, unless plainer or clearly in need of more freedom."""
+    terms = loose_terms(named.model, data, "")
+    return [
+        entry
+        for entry in _forms(archive, terms, named.fit)
+        if _inner(entry.model.terms) >= _inner(terms)
+        if archive.score(named) < archive.score(entry) + MARGIN
+    ]
+
+
+def _forms(archive: Archive, terms: list[Term], fit: Fit) -> list[Entry]:
+    """The search's entries that have these terms, in any spelling, around the fit."""
+    points = around(fit)
 
     def is_same(ours: Term, theirs: Term) -> bool:
         if (ours.state, ours.shape.variables) != (theirs.state, theirs.shape.variables):
@@ -172,10 +184,13 @@ def copies(archive: Archive, named: Entry, data: Dataset) -> list[Entry]:
     return [
         entry
         for entry in archive.ranked()
-        if not entry.frame.proposal and len(entry.model.terms) == len(terms)
-        if archive.score(named) < archive.score(entry) + MARGIN
+        if not entry.frame.proposal and 0 < len(terms) == len(entry.model.terms)
         if all(any(is_same(ours, theirs) for theirs in entry.model.terms) for ours in terms)
     ]
+
+
+def _inner(terms: Iterable[Term]) -> int:
+    return sum(len(term.inner) for term in terms)
 
 
 def _simpler(archive: Archive, entry: Entry, data: Dataset) -> Iterator[tuple[Proposal, bool]]:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -112,6 +113,13 @@ def test_two_constants_that_run_off_together_leave_the_plain_law(run):
     saturating = {"statements": ["x' = -v*x/(K + x**4)"], "values": ["v = 5000", "K = 10000"]}
     answer = run(DECAY, Scripted(mechanisms=[[saturating]]), proposer=["llm", "library"]).answer
     assert [term.shape for term in answer.terms] == ["x"]
+
+
+def test_a_named_imitation_does_not_rule_out_the_plain_law(run):
+    curved = {"statements": ["x' = -v*sin(K*x)"], "values": ["v = 5000", "K = 0.0001"]}
+    answer = run(DECAY, Scripted(mechanisms=[[curved]]), proposer=["llm", "library"]).answer
+    rates = [model.equations["x"] for model in (answer, *answer.rivals)]
+    assert any(re.fullmatch(r"-0\.[45]\d*\*x", rate) for rate in rates)
 
 
 def test_a_lag_that_vanishes_earns_nothing_and_is_dropped(run):
