@@ -50,6 +50,7 @@ def assert_both_roles_were_paid(done):
 
 
 def test_the_command_as_typed_and_its_replay(ollama):
+    Path("dolq.toml").write_text("iterations = 2")  # each further round takes a core for a minute
     folder, tokens = assert_both_roles_were_paid(command(*AS_TYPED))
     assert tokens <= 20_000
     equations = json.loads((folder / "result.json").read_text())["equations"]
@@ -58,7 +59,7 @@ def test_the_command_as_typed_and_its_replay(ollama):
 
 def test_the_openai_backend_against_v1(ollama):
     address = ["--backend", "openai", "--base-url", f"http://{ollama[0]}/v1"]
-    assert_both_roles_were_paid(command("run", *address, "--example", "glider-4d"))
+    assert_both_roles_were_paid(command("run", *address, "--iterations", "1"))
 
 
 def test_a_missing_model_is_found_before_any_work(ollama):
