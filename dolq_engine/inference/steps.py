@@ -140,6 +140,8 @@ class Tangent:
         """The path after a share of that shift. Amounts fall by a factor, and so stay positive."""
         path, shift = self.path, share * self.shift(vector)
         falling = self.task.amounts & (path > 0) & (shift < -path / 2)
+        if not falling.any():
+            return np.asarray(path + shift)
         # A free start that keeps falling is best below zero, and the path could never settle.
         record, sunk = self.task.record, path < np.maximum(-shift, 0) * SUNK
         falling &= ~(sunk & (sunk & self.free)[record.firsts][record.experiment])
