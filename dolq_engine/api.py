@@ -1,6 +1,7 @@
 """Everything that a plugin needs. Import from here and nowhere else in dolq-engine."""
 
 from dolq_engine.arrays import Array
+from dolq_engine.cores import side_by_side
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.errors import DolqError, InputError, LLMError, ParseError
 from dolq_engine.hookspecs import hookimpl
@@ -98,6 +99,7 @@ __all__ = [
     "plain",
     "probe",
     "render",
+    "side_by_side",
     "symbol",
     "without",
 ]

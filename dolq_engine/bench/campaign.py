@@ -10,9 +10,10 @@ from rich.console import Console
 
 from dolq_engine.bench.outcomes import Outcome
 from dolq_engine.bench.tables import as_json
+from dolq_engine.cores import cores
 from dolq_engine.errors import DolqError, InputError
 from dolq_engine.run import interrupts
-from dolq_engine.run.executors import cores, executor
+from dolq_engine.run.executors import executor
 
 
 def run(

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dgbtrf, dgbtrs, dtrtri
 
 from dolq_engine.arrays import Array, Indices
+from dolq_engine.cores import pieces, side_by_side
 
 # LAPACK solves one side at a time. From this width and so many sides, dense blocks are faster.
 WIDE, MANY = 32, 16
@@ -27,39 +28,45 @@ class Banded:
         if width < WIDE or len(sides) < MANY:
             solved = dgbtrs(self._factor, width, width, sides.T, self._pivots, overwrite_b=1)
             return np.asarray(solved[0].T)
-        orders, lowers, uppers = self._blocks()
-        x = np.zeros(((len(orders) + 2) * width, len(sides)))
-        x[:size] = sides.T
-        for k, (order, lower) in enumerate(zip(orders, lowers, strict=True)):
-            rows = x[k * width : (k + 2) * width]
-            swapped = rows[order]
-            rows[:width] = lower[:width] @ swapped[:width]
-            rows[width:] = swapped[width:] - lower[width:] @ rows[:width]
-        for k, upper in reversed(list(enumerate(uppers))):
-            own = x[k * width : (k + 1) * width]
-            own[:] = upper[2 * width :] @ own
-            before = x[max(k - 2, 0) * width : k * width]
-            before -= upper[2 * width - len(before) : 2 * width] @ own
-        return x[:size].T
+        count = -(-size // width)
+        parts = side_by_side(self._blocks, pieces(count, 5 * width**2, 4 * MANY))
+        blocks = [block for part in parts for block in zip(*part, strict=True)]
 
-    def _blocks(self) -> tuple[Indices, Array, Array]:
+        def solve(own: slice) -> None:
+            x = np.zeros(((count + 2) * width, own.stop - own.start))
+            x[:size] = sides[own].T
+            for k, (order, lower, _) in enumerate(blocks):
+                rows = x[k * width : (k + 2) * width]
+                swapped = rows[order]
+                rows[:width] = lower[:width] @ swapped[:width]
+                rows[width:] = swapped[width:] - lower[width:] @ rows[:width]
+            for k, (_, _, upper) in reversed(list(enumerate(blocks))):
+                rows = x[k * width : (k + 1) * width]
+                rows[:] = upper[2 * width :] @ rows
+                before = x[max(k - 2, 0) * width : k * width]
+                before -= upper[2 * width - len(before) : 2 * width] @ rows
+            sides[own] = x[:size].T
+
+        side_by_side(solve, pieces(len(sides), size, 2 * MANY))
+        return sides
+
+    def _blocks(self, chosen: slice) -> tuple[Indices, Array, Array]:
         """For each `width` columns: the order of their rows, and their parts of `L` and `U`.
 
         The triangles on the diagonal are inverted.
         """
-        width, size = self._width, len(self._pivots)
-        count = -(-size // width)
+        width, count = self._width, chosen.stop - chosen.start
         orders, blocks = np.tile(np.arange(2 * width), (count, 1)), np.arange(count)
         lowers, uppers = (np.zeros((count, width, k * width)).mT for k in (2, 3))
         uppers[:, 2 * width :] = lowers[:, :width] = np.eye(width)
         for j in range(width):
-            columns = self._factor.T[j::width]
+            columns = self._factor.T[j::width][chosen]
             own = blocks[: len(columns)]
-            other = self._pivots[j::width] - width * own
+            other = self._pivots[j::width][chosen] - width * (chosen.start + own)
             orders[own, j], orders[own, other] = orders[own, other], orders[own, j]
             lowers[own, j, :j], lowers[own, other, :j] = lowers[own, other, :j], lowers[own, j, :j]
-            lowers[own, j + 1 : j + 1 + width, j] = columns[:, 2 * width + 1 :]
-            uppers[own, j : j + 1 + 2 * width, j] = columns[:, : 2 * width + 1]
+            lowers[: len(own), j + 1 : j + 1 + width, j] = columns[:, 2 * width + 1 :]
+            uppers[: len(own), j : j + 1 + 2 * width, j] = columns[:, : 2 * width + 1]
         for lower, upper in zip(lowers[:, :width], uppers[:, 2 * width :], strict=True):
             lower[:], upper[:] = dtrtri(lower, lower=1)[0], dtrtri(upper)[0]
         return orders, lowers, uppers

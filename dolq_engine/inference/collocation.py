@@ -4,12 +4,14 @@ Over a hop, a change `u` in the rates at its nodes moves its end by `G u`, and a
 start moves it by `Φ e`. So any term can be tried at the cost of one column, with no integration.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dolq_engine.arrays import Array
+from dolq_engine.cores import pieces, side_by_side
 from dolq_engine.inference.linearization import Smoother
 from dolq_engine.inference.record import NODES, Record
 
@@ -22,6 +24,13 @@ _COLLOCATION = (NODES[:, None] ** _POWERS / _POWERS) @ np.linalg.inv(
 
 def propagators(spans: Array, slopes: Array) -> tuple[Array, Array]:
     """`Φ[hop, i, j]` and `G[j, hop, node, i]`, from the rates' `slopes[hop, node, i, j]`."""
+    parts = pieces(len(spans), len(NODES) * math.prod(slopes.shape[1:]))
+    found = side_by_side(lambda own: _propagators(spans[own], slopes[own]), parts)
+    transitions, gains = zip(*found, strict=True)
+    return np.concatenate(transitions), np.concatenate(gains, axis=1)
+
+
+def _propagators(spans: Array, slopes: Array) -> tuple[Array, Array]:
     hops, nodes, size = slopes.shape[:3]
     steps = spans[:, None, None] * _COLLOCATION
     coupling = np.einsum("hab,hbij->hbjai", steps, slopes).reshape(hops, nodes * size, nodes * size)
@@ -43,14 +52,18 @@ class Response:
 
     def defects(self, states: Sequence[str], columns: Array) -> Array:
         """The defects that each of the `columns` makes, as a rate of its state or of one state."""
-        gains = self.gains[[self.states.index(state) for state in states]]
+        places = [self.states.index(state) for state in states]
         columns = columns.reshape(len(columns), *self.gains.shape[1:3])
         defects = np.zeros((len(columns), len(self.record.times), len(self.states)))
-        if len(states) == 1:
-            moved = np.matmul(columns.transpose(1, 0, 2), gains[0]).transpose(1, 0, 2)
-        else:
-            moved = np.einsum("khn,khnd->khd", columns, gains)
-        defects[:, self.record.left + 1] = moved
+
+        def fill(own: slice) -> None:
+            if len(states) == 1:
+                moved = (columns[own].swapaxes(0, 1) @ self.gains[places[0]]).swapaxes(0, 1)
+            else:
+                moved = np.einsum("khn,khnd->khd", columns[own], self.gains[places[own]])
+            defects[own, self.record.left + 1] = moved
+
+        side_by_side(fill, pieces(len(columns), self.gains[0].size))
         return defects
 
     def weigh(self, states: Sequence[str], columns: Array) -> Array:

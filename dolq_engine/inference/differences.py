@@ -9,15 +9,19 @@ from dolq_engine.arrays import Array
 def stencils(times: Array, order: int) -> Array:
     """For each run of `order + 1` times, the unit-length weights that cancel lower degrees."""
     windows = sliding_window_view(times, order + 1, axis=-1)
-    scaled = (windows - windows[..., :1]) / (windows[..., -1:] - windows[..., :1])
-    gaps = scaled[..., :, None] - scaled[..., None, :] + np.eye(order + 1)
-    weights = 1 / gaps.prod(-1)
-    return np.asarray(weights / np.linalg.norm(weights, axis=-1, keepdims=True))
+    places = np.moveaxis(windows, -1, 0)
+    scaled = np.ascontiguousarray(places - places[0]) / (places[-1] - places[0])
+    products = np.ones_like(scaled)
+    for k, own in enumerate(scaled):
+        gaps = scaled - own
+        gaps[k] = 1
+        products *= gaps
+    return np.moveaxis(1 / products / np.linalg.norm(1 / products, axis=0), 0, -1)
 
 
 def differences(weights: Array, values: Array) -> Array:
     windows = sliding_window_view(values, weights.shape[-1], axis=-1)
-    return np.asarray((weights * windows).sum(-1))
+    return np.asarray(np.einsum("...k,...k->...", weights, windows))
 
 
 def evened(times: Array, at: Array | None = None) -> Array:

@@ -14,31 +14,38 @@ from dolq_engine.inference.record import Record
 from dolq_engine.inference.smoothing import Smooth
 from dolq_engine.model.model import Model, start_of
 from dolq_engine.simulation.course import Timing
-from dolq_engine.simulation.hops import Advance
-from dolq_engine.simulation.trajectory import simulate
+from dolq_engine.simulation.hops import Advance, Flow, attainable
+from dolq_engine.simulation.trajectory import TOLERANCE, floors_of, simulate
 
 HELD_OUT = 0.25
-# To predict the last experiment, the constants are fitted to at most so many others.
-MOST_OTHERS = 100
+# For a forecast the constants are fitted to at most so many experiments, or rows of each.
+MOST_OTHERS, MOST_EARLY = 100, 20_000
+# From so many experiments on, they are simulated in step.
+MANY = 24
 
 Scores = dict[str, float | None]
 
 
 def simulated(fit: Fit, advance: Advance, record: Record | None = None) -> Array:
     """Each observation as one unbroken simulation from the fitted start gives it."""
-    return _simulated(record or fit.record, fit, fit.record.firsts, advance)
+    record = record or fit.record
+    together = len(record.rows) == len(fit.record.rows) >= MANY
+    if together and not (fit.model.delays or fit.model.jumps):
+        with np.errstate(all="ignore"):
+            if np.isfinite(predicted := _in_step(record, fit, advance)).all():
+                return predicted
+    return _simulated(record, fit, fit.record.firsts, advance)
 
 
 def r_squared(record: Record, predicted: Array, among: Indices | None = None) -> Scores:
     """For each column, `among` some observations. None if it is constant or was not predicted."""
     scores: Scores = {}
-    misses = record.misses(predicted)
     for name, own in record.columns.items():
         kept = own if among is None else among[(among >= own.start) & (among < own.stop)]
-        values = record.value[kept]
+        values, misses = record.value[kept], record.misses(predicted, kept)
         if values.size:
             with np.errstate(all="ignore"):
-                score = 1 - np.mean(misses[kept] ** 2) / values.var()
+                score = 1 - np.mean(misses**2) / values.var()
             scores[name] = float(score) if np.isfinite(score) and np.ptp(values) > 0 else None
     return scores
 
@@ -72,6 +79,8 @@ def forecast(
     whole = len(record.rows) > 2 and len(fit.values) == 1
     ends = [e.times[round((len(e.times) - 1) * (1 - HELD_OUT))] for e in data.experiments]
     early = (e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True))
+    if not (fit.model.delays or fit.model.jumps or fit.model.starts):
+        early = (e.part(slice(-MOST_EARLY, None)) for e in early)
     known = replace(
         data, experiments=data.experiments[:-1][:MOST_OTHERS] if whole else tuple(early)
     )
@@ -93,6 +102,19 @@ def forecast(
     predicted = _simulated(record, refit, origins, fitter.advance)
     ahead = record.times[record.row] > np.array(ends)[record.experiment[record.row]]
     return "the last quarter of the time", r_squared(record, predicted, np.flatnonzero(ahead))
+
+
+def _in_step(record: Record, fit: Fit, advance: Advance) -> Array:
+    """The record's observations, with all experiments carried from row to row at once."""
+    path = np.empty((len(record.times), len(fit.model.states)))
+    tolerance = attainable(TOLERANCE, fit.model, record.times)
+    flow = Flow(fit.model, advance, tolerance, floors_of(np.abs(fit.starts).min(0)))
+    path[record.firsts], owners = fit.starts, record.experiment[record.left]
+    ranks = record.left - record.firsts[owners]
+    for hops in np.split(np.argsort(ranks, kind="stable"), np.cumsum(np.bincount(ranks))[:-1]):
+        rows, values = record.left[hops], fit.values[owners[hops] % len(fit.values)]
+        path[rows + 1] = flow.over(record.hop_legs.some(hops), path[rows], values)
+    return replace(fit.tangent.task.shooting(fit.vector, path), record=record).predicted()
 
 
 def _simulated(record: Record, fit: Fit, origins: Iterable[int], advance: Advance) -> Array:

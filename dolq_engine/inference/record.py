@@ -18,6 +18,7 @@ NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1.0])
 MIN_HOPS = 40
 # So do hops in which a column typically moves by more than this share of its spread.
 SWIFT = 0.6
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +64,10 @@ class Record:
         seen = column, rows[at], table[column, at], sources[at]
         return Record(data, timing, *grid, *seen, sd, np.nan_to_num(side))
 
-    def misses(self, predicted: Array) -> Array:
+    def misses(self, predicted: Array, among: Indices | slice = _ALL) -> Array:
         """Each value less its prediction. One that lies beyond a limit does not miss it."""
-        misses = self.value - predicted
-        return np.where(self.side * misses < 0, 0, misses)
+        misses = self.value[among] - predicted[among]
+        return np.where(self.side[among] * misses < 0, 0, misses)
 
     @cached_property
     def columns(self) -> dict[str, slice]:

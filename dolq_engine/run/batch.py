@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dolq_engine.cores import cores
 from dolq_engine.errors import OUT_OF_MEMORY, DolqError, LLMError
 from dolq_engine.loading import LOADING
 from dolq_engine.plugin.registry import Registry
@@ -16,7 +17,7 @@ from dolq_engine.plugin.roles.events import Event, Notice
 from dolq_engine.results.folder import FORMAT, RESULT, Folder
 from dolq_engine.run import engine, interrupts
 from dolq_engine.run.engine import Job, Observer
-from dolq_engine.run.executors import cores, executor
+from dolq_engine.run.executors import executor
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import Settings
 from dolq_engine.run.team import assemble

@@ -23,11 +23,6 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
-def cores() -> int:
-    """How many cores this process may use, within a container's or a job's allowance."""
-    return int(loky.cpu_count())
-
-
 def executor(
     jobs: int, scheduler: str | None, warn: Callable[[str], None]
 ) -> AbstractContextManager[Executor]:

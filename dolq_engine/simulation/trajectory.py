@@ -52,6 +52,12 @@ def simulate(
     return point | defined
 
 
+def floors_of(start: Array) -> Array:
+    """The sizes below which the states' errors count as absolute."""
+    floors = FLOOR * np.abs(start)
+    return np.where(floors == 0, FLOOR * (floors.max() or FLOOR), floors)
+
+
 class _Run:
     """The method of steps: between doses, and within one lag, all that drives a model is known."""
 
@@ -67,10 +73,8 @@ class _Run:
     ) -> None:
         self.model, self.course, self.origin = model, course, origin
         self.start, self.times = start, times
-        floors = FLOOR * np.abs(start)
-        floors[floors == 0] = FLOOR * (floors.max() or FLOOR)
         tolerance = attainable(tolerance, model, np.append(times, origin))
-        self.flow = Flow(model, advance, tolerance, floors)
+        self.flow = Flow(model, advance, tolerance, floors_of(start))
         self.past = {
             delay.source: Signal.of(np.array([origin]), start[[k]], "held")
             for delay in model.delays

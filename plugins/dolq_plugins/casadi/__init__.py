@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 
 from dolq_engine.api import Array, Follow, Hops, Integrator, Model, hookimpl
 from dolq_plugins.casadi.paths import Follower
-from dolq_plugins.casadi.system import System, system_of
+from dolq_plugins.casadi.system import IMPLICIT, NARROW, WIDE, System, system_of
 
 # A hop whose step has shrunk to this share of its span has met a pole.
 STALLED = 1e-14
@@ -17,6 +17,8 @@ STALLED = 1e-14
 STIFF = 3.0
 # One call makes about this many steps at most, over all hops, so that a stop comes soon.
 CALL = 50_000
+# Up to so many hops are quicker one by one, once that has earned the time to build its step.
+FEW = 8
 
 _LOCK = threading.Lock()  # CasADi's symbols and buffers are not made for threads
 
@@ -63,7 +65,9 @@ def _march(
         while steps > 1 and steps * active.size > CALL:
             steps //= 2
         before = work[active, -3]
-        work[active] = rows = system.step(implicit, work[active], given[active], steps)
+        alone = active.size <= FEW and (len(work) <= FEW or taken >= 64)
+        method = IMPLICIT if implicit else NARROW if alone else WIDE
+        work[active] = rows = system.step(method, work[active], given[active], steps)
         done, wish, stiffness = rows[:, -3:].T
         taken += steps
         going, held = (done < 1) & (wish > STALLED), done < 0

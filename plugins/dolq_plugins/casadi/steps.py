@@ -1,16 +1,28 @@
-"""One step of each method, in symbols: its end, its error over `scale`, and its stiffness."""
+"""One step of each method, in symbols: its end, its error over `scale`, and its stiffness.
+
+The states have a row for each hop.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import casadi
+import numpy as np
 from scipy.integrate import DOP853
 
-Rates = Callable[[Any, Any], Any]
+from dolq_engine.api import Array
 
-_STAGES = [(casadi.DM(DOP853.A[k, :k]), DOP853.C[k]) for k in range(1, DOP853.n_stages)]
-_WEIGHTS = casadi.DM(DOP853.B)
-_ERRORS = [casadi.DM(weights[:-1]) for weights in (DOP853.E5, DOP853.E3)]
+Rates = Callable[[Any, Any], Any]
+Mixture = tuple[list[int], Any]  # some stages, and their weights
+
+
+def _mixture(weights: Array) -> Mixture:
+    return np.flatnonzero(weights).tolist(), casadi.DM(weights[weights != 0])
+
+
+_STAGES = [(_mixture(DOP853.A[k]), DOP853.C[k]) for k in range(1, DOP853.n_stages)]
+_WEIGHTS = _mixture(DOP853.B)
+_ERRORS = [_mixture(DOP853.E5), _mixture(DOP853.E3)]
 
 # Steinebach's RODASP. Plain RODAS loses its order where a fast state follows a slow one.
 GAMMA = 0.25
@@ -42,28 +54,39 @@ _DENSE = (
 def dormand_prince(
     rates: Rates, state: Any, time: Any, step: Any, scale: Any
 ) -> tuple[Any, Any, Any]:
-    stages = rates(state, time)
-    for weights, node in _STAGES:
-        inner = state + step * casadi.mtimes(stages, weights)
-        stages = casadi.horzcat(stages, rates(inner, time + step * node))
-    end = state + step * casadi.mtimes(stages, _WEIGHTS)
-    fifth, third = (casadi.sumsqr(casadi.mtimes(stages, e) / scale) for e in _ERRORS)
+    stages, steps = [casadi.vec(rates(state, time))], casadi.repmat(step, 1, state.size2())
+
+    def mixed(mixture: Mixture) -> Any:
+        used = casadi.horzcat(*(stages[k] for k in mixture[0]))
+        return casadi.reshape(casadi.mtimes(used, mixture[1]), state.shape)
+
+    def squared(change: Any) -> Any:
+        return casadi.sum2((change / scale) ** 2)
+
+    for mixture, node in _STAGES:
+        inner = state + steps * mixed(mixture)
+        stages.append(casadi.vec(last := rates(inner, time + step * node)))
+    end = state + steps * mixed(_WEIGHTS)
+    fifth, third = (squared(mixed(mixture)) for mixture in _ERRORS)
     # The last stage and the end share their time, so they give the fastest rate at work.
-    apart = casadi.sumsqr((rates(end, time + step) - stages[:, -1]) / scale)
-    stiffness = step * casadi.sqrt(apart / (casadi.sumsqr((end - inner) / scale) + 1e-300))
+    apart = squared(rates(end, time + step) - last)
+    stiffness = step * casadi.sqrt(apart / (squared(end - inner) + 1e-300))
     error = step * fifth / casadi.sqrt(fifth + 0.01 * third + 1e-300)
     # The quotient says nothing of a step that went wild, and is zero once its divisor overflows.
     return end, casadi.if_else(step**2 * third < 1, error, step * casadi.sqrt(third)), stiffness
 
 
 def rosenbrock(rates: Rates, state: Any, time: Any, step: Any, scale: Any) -> tuple[Any, Any, Any]:
-    now, size = rates(state, time), state.numel()
+    """Of one hop alone."""
+    now, size, scale = rates(state, time), state.numel(), scale.T
     slopes = casadi.diag(1 / scale) @ casadi.jacobian(now, state) @ casadi.diag(scale)
     basis, triangle = casadi.qr(casadi.SX.eye(size) / (GAMMA * step) - slopes)
-    end, miss, _ = rosenbrock_cubic(
-        rates, state, time, step, lambda x: scale * casadi.solve(triangle, basis.T @ (x / scale))
-    )
-    return end, casadi.norm_2(miss / scale), 0
+
+    def solve(side: Any) -> Any:
+        return scale * casadi.solve(triangle, basis.T @ (side / scale))
+
+    end, miss, _ = rosenbrock_cubic(lambda x, t: rates(x.T, t).T, state.T, time, step, solve)
+    return end.T, casadi.norm_2(miss / scale), 0
 
 
 def rosenbrock_cubic(

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
+from scipy.linalg.lapack import dgelsy
 
 from dolq_engine.api import Array, Regression
 from dolq_plugins.edits.formulas import (
@@ -28,6 +29,8 @@ TRUST = 0.7
 RIDGE = 1e-10
 # The relative step of the finite differences.
 NUDGE = 1e-7
+# The columns of so many terms without constants are kept.
+REMEMBERED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,7 @@ class Fitter:
         self.regression = regression
         self._ones = np.ones(len(regression.weights))
         self._values: dict[Factor, Array] = {}
+        self._column = lru_cache(REMEMBERED)(lambda term: self.columns([term])[0])
 
     def values(self, term: Product) -> Array:
         for factor in term:
@@ -122,14 +126,7 @@ class Fitter:
         """The error, that after a Gauss-Newton step, the step, the coefficients and the slopes."""
         regression, size = self.regression, len(law)
         nudges = NUDGE * np.abs(values)
-        rows = values + np.vstack([0 * values, np.diag(nudges)])
-        numbers = dict(zip(names, rows.T[..., None], strict=True))
-        factors: dict[Factor, Any] = {}
-        table = np.empty((size, len(rows), len(regression.target)))
-        for k, term in enumerate(law):
-            for factor in (factor for factor in term if factor not in factors):
-                factors[factor] = evaluate(with_values((factor,), numbers)[0], regression.points)
-            table[k] = math.prod((factors[x] for x in term), start=self._ones) @ regression.weights
+        table = self._table(law, names, values + np.vstack([0 * values, np.diag(nudges)]))
         columns, slopes = table[:, 0], (table[:, 1:] - table[:, :1]) / nudges[:, None]
         sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns))
         if not (np.isfinite(sizes).all() and np.isfinite(slopes).all() and sizes.all()):
@@ -144,6 +141,19 @@ class Fitter:
             step = step * TRUST / max(change.max(), TRUST)
         return error + regression.floor, hope + regression.floor, step, coefficients, slopes
 
+    def _table(self, law: Law, names: list[Free], rows: Array) -> Array:
+        """Each term's column for each row of constants. Only a curved term needs that anew."""
+        points, weights = self.regression.points, self.regression.weights
+        numbers = dict(zip(names, rows.T[..., None], strict=True))
+        curved = [k for k, term in enumerate(law) if constants([term])]
+        factors = {x: evaluate(x, points, numbers) for x in {x for k in curved for x in law[k]}}
+        values = np.array([math.prod(factors[x] for x in law[k]) for k in curved])
+        table = np.empty((len(law), len(rows), weights.shape[1]))
+        table[curved] = (values.reshape(-1, len(weights)) @ weights).reshape(-1, *table.shape[1:])
+        for k in set(range(len(law))).difference(curved):
+            table[k] = self._column(law[k])
+        return table
+
 
 def _unit(columns: Array) -> Array:
     sizes = np.linalg.norm(columns, axis=1)
@@ -152,7 +162,12 @@ def _unit(columns: Array) -> Array:
 
 def _solved(columns: Array, target: Array) -> tuple[Array, float]:
     """The least-squares coefficients, and the squared error that they leave."""
+    if not len(columns):
+        return np.zeros(0), float(target @ target)
     sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns)) + 1e-300
-    solution = np.linalg.lstsq(columns.T / sizes, target, rcond=RIDGE)[0] / sizes
+    # The problem is so small that NumPy's wrapper would cost more than the work.
+    pivots = np.zeros(len(columns), dtype=np.int32)
+    solved = dgelsy(columns.T / sizes, target, pivots, RIDGE, 100 * len(columns) + 100)[1]
+    solution = solved[: len(columns)] / sizes
     left = target - solution @ columns
     return solution, float(left @ left)

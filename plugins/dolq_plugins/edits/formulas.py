@@ -132,8 +132,8 @@ def with_values(term: Product, values: Mapping[Free, Any]) -> Product:
     return tuple(Factor(inside(base), function, number(power)) for base, function, power in term)
 
 
-def evaluate(factor: Factor, points: Mapping[str, Array]) -> Any:
-    """Numbers may be arrays that broadcast.
+def evaluate(factor: Factor, points: Mapping[str, Array], values: Mapping[Free, Array] = {}) -> Any:
+    """With the `values` of some constants, which may be arrays that broadcast.
 
     NaN if a denominator passes through zero, or if a threshold is never crossed.
     """
@@ -141,13 +141,17 @@ def evaluate(factor: Factor, points: Mapping[str, Array]) -> Any:
     if isinstance(base, str):
         value: Any = points[base]
     else:
-        parts = (math.prod((evaluate(f, points) for f in part), start=w) for w, part in base)
-        value = np.asarray(sum(parts), dtype=float)
+        value = np.float64(0)
+        for weight, part in base:
+            summand = values.get(weight, weight) if isinstance(weight, Free) else weight
+            for inner in part:
+                summand = summand * evaluate(inner, points, values)
+            value = value + summand
     if function in THRESHOLDS and value.min() * value.max() >= 0:
         return value * np.nan
     value = OPERATIONS[function](value)
-    if isinstance(power, np.ndarray):
-        return value**power
+    if isinstance(power, Free) and power in values:
+        return value ** values[power]
     if power < 0:
         return 1 / value**-power if value.min() * value.max() > 0 else value * np.nan
     return value if power == 1 else value**power

@@ -1,0 +1,41 @@
+"""Large pieces of array work on every core. How work is cut never depends on the cores."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from itertools import pairwise
+
+import loky
+
+# Work on fewer numbers than this would not repay a thread.
+GRAIN = 500_000
+# More pieces at once would cost memory, and wait for the interpreter's lock.
+MOST_THREADS = 8
+
+_inside = ContextVar("inside", default=False)
+
+
+def cores() -> int:
+    """How many cores this process may use, within a container's or a job's allowance."""
+    return int(loky.cpu_count())
+
+
+def pieces(count: int, numbers: int, least: int = 1) -> list[slice]:
+    """Cuts of `count` items of so many `numbers` each, with at `least` so many items a piece."""
+    halvings = int(math.log2(max(min(count * numbers / GRAIN, count / least), 1)))
+    return [
+        slice(*ends) for ends in pairwise(count * k >> halvings for k in range(2**halvings + 1))
+    ]
+
+
+def side_by_side[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Sequence[Item]
+) -> list[Outcome]:
+    """The outcomes in order. Threads gain only where `work` is NumPy's or another library's."""
+    if len(items) < 2 or _inside.get() or cores() < 2:
+        return list(map(work, items))
+    context = copy_context()  # it holds NumPy's `errstate`
+    context.run(_inside.set, True)
+    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+        return list(pool.map(lambda item: context.copy().run(work, item), items))
