@@ -1,6 +1,6 @@
 """Everything that a plugin needs. Import from here and nowhere else in dolq-engine."""
 
-from dolq_engine.arrays import Array
+from dolq_engine.arrays import Array, triangle_of
 from dolq_engine.cores import side_by_side
 from dolq_engine.data.dataset import Dataset, Experiment, Variable
 from dolq_engine.errors import DolqError, InputError, LLMError, ParseError
@@ -101,5 +101,6 @@ __all__ = [
     "render",
     "side_by_side",
     "symbol",
+    "triangle_of",
     "without",
 ]

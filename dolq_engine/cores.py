@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
-from itertools import pairwise
 
 import loky
 
@@ -23,10 +22,8 @@ def cores() -> int:
 
 def pieces(count: int, numbers: int, least: int = 1) -> list[slice]:
     """Cuts of `count` items of so many `numbers` each, with at `least` so many items a piece."""
-    halvings = int(math.log2(max(min(count * numbers / GRAIN, count / least), 1)))
-    return [
-        slice(*ends) for ends in pairwise(count * k >> halvings for k in range(2**halvings + 1))
-    ]
+    parts = 2 ** int(math.log2(max(min(count * numbers / GRAIN, count / least), 1)))
+    return [slice(k * count // parts, (k + 1) * count // parts) for k in range(min(parts, count))]
 
 
 def side_by_side[Item, Outcome](

@@ -1,5 +1,8 @@
 """A banded linear system, factored once by LAPACK and solved for many right-hand sides."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.linalg.lapack import dgbtrf, dgbtrs, dtrtri
 
@@ -20,35 +23,37 @@ class Banded:
         if failed or not np.isfinite(self.log_determinant):
             raise np.linalg.LinAlgError
 
-    def solve(self, sides: Array) -> Array:
-        """A solution for each row of `sides`, which may be overwritten."""
+    def solver(self, count: int) -> Callable[[Array], Array]:
+        """For `count` sides in all. It solves for each row of an array, which it may overwrite."""
+        width = self._width
+        if width < WIDE or count < MANY:
+            return self._one_by_one
+        cuts = pieces(-(-len(self._pivots) // width), 5 * width**2, 4 * MANY)
+        parts = side_by_side(self._blocks, cuts)
+        return partial(
+            self._at_once, [block for part in parts for block in zip(*part, strict=True)]
+        )
+
+    def _one_by_one(self, sides: Array) -> Array:
+        width = self._width
+        solved = dgbtrs(self._factor, width, width, sides.T, self._pivots, overwrite_b=1)
+        return np.asarray(solved[0].T)
+
+    def _at_once(self, blocks: list[tuple[Indices, Array, Array]], sides: Array) -> Array:
         width, size = self._width, len(self._pivots)
-        if not len(sides):
-            return np.zeros((0, size))
-        if width < WIDE or len(sides) < MANY:
-            solved = dgbtrs(self._factor, width, width, sides.T, self._pivots, overwrite_b=1)
-            return np.asarray(solved[0].T)
-        count = -(-size // width)
-        parts = side_by_side(self._blocks, pieces(count, 5 * width**2, 4 * MANY))
-        blocks = [block for part in parts for block in zip(*part, strict=True)]
-
-        def solve(own: slice) -> None:
-            x = np.zeros(((count + 2) * width, own.stop - own.start))
-            x[:size] = sides[own].T
-            for k, (order, lower, _) in enumerate(blocks):
-                rows = x[k * width : (k + 2) * width]
-                swapped = rows[order]
-                rows[:width] = lower[:width] @ swapped[:width]
-                rows[width:] = swapped[width:] - lower[width:] @ rows[:width]
-            for k, (_, _, upper) in reversed(list(enumerate(blocks))):
-                rows = x[k * width : (k + 1) * width]
-                rows[:] = upper[2 * width :] @ rows
-                before = x[max(k - 2, 0) * width : k * width]
-                before -= upper[2 * width - len(before) : 2 * width] @ rows
-            sides[own] = x[:size].T
-
-        side_by_side(solve, pieces(len(sides), size, 2 * MANY))
-        return sides
+        x = np.zeros(((len(blocks) + 2) * width, len(sides)))
+        x[:size] = sides.T
+        for k, (order, lower, _) in enumerate(blocks):
+            rows = x[k * width : (k + 2) * width]
+            swapped = rows[order]
+            rows[:width] = lower[:width] @ swapped[:width]
+            rows[width:] = swapped[width:] - lower[width:] @ rows[:width]
+        for k, (_, _, upper) in reversed(list(enumerate(blocks))):
+            rows = x[k * width : (k + 1) * width]
+            rows[:] = upper[2 * width :] @ rows
+            before = x[max(k - 2, 0) * width : k * width]
+            before -= upper[2 * width - len(before) : 2 * width] @ rows
+        return x[:size].T
 
     def _blocks(self, chosen: slice) -> tuple[Indices, Array, Array]:
         """For each `width` columns: the order of their rows, and their parts of `L` and `U`.

@@ -11,13 +11,16 @@ which is a Kalman smoother written as one banded system. A free start is a large
 row. Each hop is short, so chaos and long oscillations cannot derail it.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices
-from dolq_engine.inference.banded import Banded
+from dolq_engine.cores import pieces, side_by_side
+from dolq_engine.inference.banded import MANY, Banded
 
 # The prior of a free start has this many times the state's size for its standard deviation.
 START_SPREAD = 10.0
@@ -25,7 +28,10 @@ START_SPREAD = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """`slopes[k, i, j]` is the slope of state `i` at `rows[k]` by state `j` at `sources[k]`."""
+    """`slopes[k, i, j]` is the slope of state `i` at `rows[k]` by state `j` at `sources[k]`.
+
+    No row comes twice.
+    """
 
     rows: Indices
     sources: Indices
@@ -75,23 +81,36 @@ class Smoother:
 
     def solve(self, defects: Array, errors: Array | None = None) -> tuple[Array, Array]:
         """The residuals and the shift, for each of a stack of `defects` and their `errors`."""
-        sides = np.zeros((len(defects), *self._shape))
-        sides[:, :, 0] = defects / self._sizes
-        flat = sides.reshape(len(defects), 2 * defects[0].size if len(defects) else 0)
-        if errors is not None:
-            flat -= self._gathered(errors / self._unit)
-        solved = self._system.solve(flat)
-        moved = (solved[:, self._seen] * self._slopes).sum(2) * self._unit
-        drifted = solved[:, self._drifting] * self._roots * self._unit**2
-        residuals = np.hstack([moved if errors is None else moved + errors, drifted])
-        return residuals, solved.reshape(sides.shape)[:, :, 1] * self._sizes
+        solve, seen = self._system.solver(len(defects)), len(self._seen)
+        residuals, shifts = np.empty((len(defects), len(self.rows))), np.empty(defects.shape)
+
+        def fill(own: slice) -> None:
+            sides = np.zeros((own.stop - own.start, *self._shape))
+            np.divide(defects[own], self._sizes, out=sides[:, :, 0])
+            flat = sides.reshape(len(sides), -1)
+            if errors is not None:
+                flat -= self._gathered(errors[own] / self._unit)
+            solved = solve(flat)
+            moved = (solved[:, self._seen] * self._slopes).sum(2) * self._unit
+            residuals[own, :seen] = moved if errors is None else moved + errors[own]
+            residuals[own, seen:] = solved[:, self._drifting] * self._roots * self._unit**2
+            np.multiply(solved.reshape(sides.shape)[:, :, 1], self._sizes, out=shifts[own])
+
+        side_by_side(fill, pieces(len(defects), math.prod(self._shape), 2 * MANY))
+        return residuals, shifts
 
     def adjoint(self, directions: Array) -> Array:
         """The derivative by the defects of the residuals' part along each of the `directions`."""
-        seen = len(self._seen)
-        flat = self._gathered(directions[:, :seen] * self._unit)
-        flat[:, self._drifting] = directions[:, seen:] * self._roots * self._unit**2
-        return np.asarray(self._system.solve(flat).reshape(-1, *self._shape)[:, :, 0] / self._sizes)
+        solve, seen = self._system.solver(len(directions)), len(self._seen)
+        pulls = np.empty((len(directions), *self._shape[::2]))
+
+        def fill(own: slice) -> None:
+            flat = self._gathered(directions[own, :seen] * self._unit)
+            flat[:, self._drifting] = directions[own, seen:] * self._roots * self._unit**2
+            pulls[own] = solve(flat).reshape(-1, *self._shape)[:, :, 0] / self._sizes
+
+        side_by_side(fill, pieces(len(directions), math.prod(self._shape), 2 * MANY))
+        return pulls
 
     def _gathered(self, errors: Array) -> Array:
         """`H' e` for each row of `errors`."""
@@ -114,13 +133,21 @@ class Smoother:
             (shifts, multipliers, 1.0),
             (seen[..., None], seen[:, None], self._slopes[..., None] * self._slopes[:, None]),
         ]
-        for link in links:
-            i, j = multipliers[link.rows, :, None], shifts[link.sources, None]
-            slopes = -link.slopes * self._sizes / self._sizes[:, None]
-            entries += [(i, j, slopes), (j, i, slopes)]
         band = np.zeros(2 * count * size * height)
+
+        def place(i: Array, j: Array) -> Array:
+            return j * (height - 1) + 2 * self._width + i
+
+        def couple(link: Links, own: slice) -> None:
+            i, j = multipliers[link.rows[own], :, None], shifts[link.sources[own], None]
+            slopes = link.slopes[own] * (self._sizes / self._sizes[:, None])
+            band[place(i, j)] -= slopes
+            band[place(j, i)] -= slopes
+
         for i, j, values in entries:
-            np.add.at(band, j * (height - 1) + i + 2 * self._width, values)
+            np.add.at(band, place(i, j), values)
+        for link in links:
+            side_by_side(partial(couple, link), pieces(len(link.rows), 4 * size**2))
         return band.reshape(-1, height).T
 
 

@@ -147,5 +147,8 @@ class RateProblem(Problem):
     def _effects(self, columns: Array) -> Array:
         """The weighed flows, summed by coefficient (trials × constants × residuals)."""
         weighed = self._weigh(self.states * len(columns), columns.reshape(-1, self._count))
-        owners = np.arange(len(self._names))[:, None] == self._leads
-        return np.asarray(owners @ weighed.reshape(*columns.shape[:2], len(self.target)))
+        weighed = weighed.reshape(*columns.shape[:2], len(self.target))
+        effects = np.zeros((len(columns), len(self._names), len(self.target)))
+        for flow, lead in enumerate(self._leads.tolist()):
+            effects[:, lead] += weighed[:, flow]
+        return effects

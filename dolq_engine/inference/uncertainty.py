@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations, permutations
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
-from dolq_engine.arrays import Array, Mask
+from dolq_engine.arrays import Array, Mask, triangle_of
 from dolq_engine.inference.objective import Fit
 from dolq_engine.inference.rates import STEP
 from dolq_engine.inference.shooting import DIFFERENCE
@@ -85,17 +86,22 @@ class Uncertainty:
         norms = np.linalg.norm(jacobian, axis=0)
         dead = ~(norms > 0) | np.isinf(norms)
         norms[dead], jacobian[:, dead] = 1, 0
-        padded = np.vstack([jacobian / norms, np.zeros((len(norms), len(norms)))])
-        basis, singular, directions = np.linalg.svd(padded, full_matrices=False)
+        jacobian /= norms
+        padded = np.vstack([jacobian, np.zeros((len(norms), len(norms)))])
+        _, singular, directions = np.linalg.svd(triangle_of(padded))
         # Directions that are flatter than the error of the derivatives are not determined at all.
         flat = singular < 10 * (DIFFERENCE if fit.tangent.task.differenced else STEP)
         self._mean = (parameters.index[..., None] == np.arange(len(norms))).mean(0) / norms
         self._flat, self._scale = directions[flat], scale
         steep, slopes = directions[~flat], singular[~flat, None]
         steps = steep / slopes
-        self.basis, self.loadings = basis[: len(jacobian), ~flat], steps @ self._mean.T
+        self._slopes, self._steps, self.loadings = jacobian, steps, steps @ self._mean.T
         self.moves = steps / norms / parameters.chain(fit.vector)
         self._posterior = self.student(scale, freedom)
+
+    @cached_property
+    def basis(self) -> Array:
+        return np.asarray(self._slopes @ self._steps.T)
 
     def student(self, scale: float, freedom: float) -> Posterior:
         """For independent errors of this size, in units of the fit's weights."""

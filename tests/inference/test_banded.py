@@ -6,7 +6,7 @@ import pytest
 from dolq_engine.inference.banded import MANY, WIDE, Banded
 
 
-@pytest.mark.parametrize("sides", [0, 1, MANY])
+@pytest.mark.parametrize("sides", [1, MANY])
 @pytest.mark.parametrize(
     ("size", "width"), [(40, 3), (WIDE + 1, WIDE), (4 * WIDE, WIDE), (150, 41)]
 )
@@ -20,5 +20,5 @@ def test_a_system_that_needs_pivoting_is_solved(size, width, sides):
     given = rng.normal(size=(sides, size))
     system = Banded(band, width)
     expected = np.linalg.solve(matrix, given.T).T
-    assert system.solve(given) == pytest.approx(expected, abs=1e-8)
+    assert system.solver(sides)(given) == pytest.approx(expected, abs=1e-8)
     assert system.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])

@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from dolq_engine.api import Array, Problem
+from dolq_engine.api import Array, Problem, triangle_of
 
 # The most steps, and the share of the loss that a step must gain, from nearby and from afar.
 WARM, COLD = (8, 1e-3), (60, 1e-10)
 # Every start gets this many steps before only the best go on.
 TRIAL_STEPS = 5
+# A table of more numbers than this is first reduced to its triangle.
+LARGE = 100_000
 
 
 def polish(problem: Problem, start: Array, effort: tuple[int, float] = WARM) -> Array:
@@ -33,7 +35,7 @@ def _rough_losses(problem: Problem, trials: Array) -> Array:
     joined = np.concatenate([design, target[..., None]], axis=2)
     defined = np.isfinite(joined).all((1, 2))
     losses = np.full(len(trials), np.inf)
-    triangles = np.asarray(np.linalg.qr(joined[defined], mode="r"))
+    triangles = triangle_of(joined[defined])
     losses[defined] = triangles[:, -1, -1] ** 2
     return losses
 
@@ -46,9 +48,11 @@ def _project(problem: Problem, values: Array) -> tuple[float, Array, Array]:
         return np.inf, values, target
     norms[norms == 0] = 1
     lower, upper = problem.lower[problem.linear] * norms, problem.upper[problem.linear] * norms
-    solution = np.linalg.lstsq(design / norms, target, rcond=1e-13)[0]
+    table = np.column_stack([design / norms, target])
+    table = triangle_of(table) if table.size > LARGE else table
+    solution = np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=1e-13)[0]
     if (solution < lower).any() or (solution > upper).any():
-        solution = lsq_linear(design / norms, target, (lower, upper), method="bvls").x
+        solution = lsq_linear(table[:, :-1], table[:, -1], (lower, upper), method="bvls").x
     values = values.copy()
     values[problem.linear] = solution / norms
     residuals = design @ values[problem.linear] - target
