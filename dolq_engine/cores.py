@@ -22,7 +22,7 @@ def cores() -> int:
 
 def pieces(count: int, numbers: int, least: int = 1) -> list[slice]:
     """Cuts of `count` items of so many `numbers` each, with at `least` so many items a piece."""
-    parts = 2 ** int(math.log2(max(min(count * numbers / GRAIN, count / least), 1)))
+    parts = 2 ** int(math.log2(max(min(count * numbers / GRAIN, count / (least or 1)), 1)))
     return [slice(k * count // parts, (k + 1) * count // parts) for k in range(min(parts, count))]
 
 

@@ -84,14 +84,15 @@ def main() -> None:
         system, data = trial.system, trial.data()
         llm = saboteur(system, options.seed).llm(LLMSettings().max_tokens)
         answer = discover(data, {"constants": "shared", "model": "saboteur"}, llm)
-        alone = is_exact(system, discover(data, {"constants": "shared"}, None))
-        outcomes.append((alone, beside := is_exact(system, answer)))
-        misled += answer.verdict == "determined" and not beside
+        unaided = discover(data, {"constants": "shared"}, None)
+        outcomes.append((alone := is_exact(system, unaided), beside := is_exact(system, answer)))
+        wrong = [x.verdict == "determined" and not is_exact(system, x) for x in (unaided, answer)]
+        misled += wrong == [False, True]
         print(f"{system.name:30} alone: {alone!s:6} beside: {beside}, {answer.verdict}", flush=True)
     alone, beside = map(sum, zip(*outcomes, strict=True))
     lost = outcomes.count((True, False))
     print(f"Of {len(outcomes)}: {alone} alone, {beside} with the saboteur; {lost} lost.")
-    print(f"Wrong and determined with the saboteur: {misled}.")
+    print(f"Wrong and determined only with the saboteur: {misled}.")
 
 
 if __name__ == "__main__":

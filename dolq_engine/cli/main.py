@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 from dolq_engine.cli.streams import sturdy
@@ -33,7 +34,11 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting the others takes time
-    gc.set_threshold(50_000)  # imports make many objects and little garbage: a tenth of a small run
+    # Imports make many objects and little garbage, so only a longer run is worth collecting.
+    gc.disable()
+    collecting = threading.Timer(3, gc.enable)
+    collecting.daemon = True
+    collecting.start()
     code = 1
     with suppress(KeyboardInterrupt):  # one that comes just before or after the command
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # keep the best so far

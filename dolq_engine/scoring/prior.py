@@ -9,7 +9,9 @@ stem likely. What a user, a plugin or an LLM named has half the mass.
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
+
+import numpy as np
 
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
@@ -21,8 +23,9 @@ _NONE = frozenset[str]()
 
 # Of the mass of the names, this share goes to those given after a fit was seen.
 HINDSIGHT = 0.25
-# A named mechanism keeps each of its terms with this chance, so its parts share in its mass.
-KEPT = 0.8
+# A named mechanism keeps each of its terms with this chance, and lacks so many shapes on average.
+# So models that are nearly the same share in its mass.
+KEPT, MISSING = 0.8, 0.5
 # Each stem brings this many further forms, on average.
 ECHOES = 0.5
 
@@ -31,10 +34,11 @@ class Names:
     """The shapes and whole mechanisms that were named, each with whether a fit had been seen.
 
     If an LLM has a say, they are `hearsay`, which may choose a model but not rule out its rivals.
+    Nor may the `spelling` of a mechanism: the nats by which it beats the search's form of it.
     """
 
     def __init__(self, hearsay: bool = False) -> None:
-        self.hearsay = hearsay
+        self.hearsay, self.spelling = hearsay, 0.0
         self.shapes: dict[Shape, bool] = {}
         self.mechanisms: dict[Placed, bool] = {}
 
@@ -78,12 +82,19 @@ class Prior:
         if not names.mechanisms:
             return self._base + cost
         placed, shares = _placed(terms), _shares(names.mechanisms.values())
-        named = sum(
-            shares[late] * KEPT ** len(placed) * (1 - KEPT) ** len(whole - placed)
+        costs = [
+            self._unnamed.total(term for term in terms if (term.state, term.shape) not in whole)
+            - math.log(
+                shares[late] * KEPT ** len(placed & whole) * (1 - KEPT) ** len(whole - placed)
+            )
             for whole, late in names.mechanisms.items()
-            if placed <= whole
-        )
-        return self._base + math.log(2) + (-math.log(math.exp(-cost) + named) if named else cost)
+        ]
+        return self._base + math.log(2) - float(np.logaddexp.reduce(np.negative([cost, *costs])))
+
+    @cached_property
+    def _unnamed(self) -> Prior:
+        """Over what a named mechanism lacks."""
+        return Prior(self._states, self._variables, Names(), shapes=MISSING)
 
     def structure(self, terms: Iterable[Term]) -> float:
         """What the terms cost beyond a model that has none, apart from named mechanisms."""

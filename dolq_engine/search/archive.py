@@ -48,6 +48,11 @@ class Entry:
             )
         return self._structure[1]
 
+    @property
+    def unaided(self) -> float:
+        """Its score if nothing had been named, and nobody had objected."""
+        return self.evidence.total + self.frame.unaided.total(chosen(self.model.terms))
+
 
 class Archive:
     """All frames share their observations. The closest fit so far calibrates every score.

@@ -178,8 +178,10 @@ class _Consultation:
         widest = max(session.pools.values(), key=len, default=Pool())
         for entry in (entry for entry in archive.ranked() if entry.frame.proposal):
             session.pools.setdefault(entry.frame, widest)
-            needless = mechanisms.has_run_off(archive, entry, data)
-            archive.drop([entry] if needless else mechanisms.copies(archive, entry, data))
+            if mechanisms.has_run_off(archive, entry, data):
+                archive.drop([entry])
+            else:
+                mechanisms.supersede(archive, entry, data)
         # A named shape is cheap in the search's own models too.
         while (best := archive.best()) and mechanisms.has_run_off(archive, best, data):
             archive.drop([best])

@@ -19,7 +19,7 @@ from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.parts import GIVEN
 from dolq_engine.model.reading import read_model
 from dolq_engine.model.terms import Term
-from dolq_engine.scoring.prior import Names, Prior
+from dolq_engine.scoring.prior import MISSING, Names, Prior
 from dolq_engine.search.conservation import conserve
 from dolq_engine.search.doses import dosed
 from dolq_engine.search.gauge import held
@@ -28,8 +28,6 @@ from dolq_engine.search.gauge import held
 SECOND_ORDER, RETIMED = 0.25, 0.05
 # The same of a delay, and of each state that was not measured and is no rate.
 UNSEEN = 0.02
-# So many processes are missing from a model that a scientist wrote, on average.
-MISSING = 0.5
 # An equation is simple if its shapes, and 2 for each term, cost less than this many nats and this
 # many choices of a variable.
 SIMPLE, SIMPLE_CHOICES = 16.0, 6

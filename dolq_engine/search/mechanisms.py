@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import sympy
 
+from dolq_engine.arrays import Array
 from dolq_engine.data.dataset import Dataset
 from dolq_engine.errors import InputError
 from dolq_engine.inference.objective import Fit
@@ -150,29 +151,31 @@ def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> No
 
 def has_run_off(archive: Archive, entry: Entry, data: Dataset) -> bool:
     """Whether its constants have taken a model to a plainer one that the search has too."""
-    terms = loose_terms(entry.model, data, "")
+    terms, points = loose_terms(entry.model, data, ""), around(entry.fit)
     return any(
         _inner(other.model.terms) < _inner(terms)
         and other.evidence.misfit < entry.evidence.misfit + RUN_OFF
         for own in (terms, limit(terms, entry.fit.points) or [])
-        for other in _forms(archive, own, entry.fit)
+        for other in _forms(archive, own, points)
     )
 
 
-def copies(archive: Archive, named: Entry, data: Dataset) -> list[Entry]:
-    """The search's own forms of a mechanism, unless plainer or clearly in need of more freedom."""
+def supersede(archive: Archive, named: Entry, data: Dataset) -> None:
+    """Drop the search's own forms of a mechanism, unless plainer or in need of more freedom."""
     terms = loose_terms(named.model, data, "")
-    return [
+    copies = [
         entry
-        for entry in _forms(archive, terms, named.fit)
+        for entry in _forms(archive, terms, around(named.fit))
         if _inner(entry.model.terms) >= _inner(terms)
         if archive.score(named) < archive.score(entry) + MARGIN
     ]
+    if copies:
+        named.frame.names.spelling = max(min(x.unaided for x in copies) - named.unaided, 0)
+        archive.drop(copies)
 
 
-def _forms(archive: Archive, terms: list[Term], fit: Fit) -> list[Entry]:
-    """The search's entries that have these terms, in any spelling, around the fit."""
-    points = around(fit)
+def _forms(archive: Archive, terms: list[Term], points: dict[str, Array]) -> list[Entry]:
+    """The search's entries that have these terms, in any spelling, at the `points`."""
 
     def is_same(ours: Term, theirs: Term) -> bool:
         if (ours.state, ours.shape.variables) != (theirs.state, theirs.shape.variables):

@@ -15,8 +15,9 @@ from dolq_engine.search.archive import HOPELESS, Archive, Entry
 
 # So many of the plainest approximations are pruned, each in so many ways at a step.
 PRUNED, WAYS = 3, 2
-# A constant on its way to infinity costs next to nothing, so its limit may lose this many nats.
-RUN_OFF = 1.0
+# A constant on its way to infinity costs next to nothing, so it must stand two standard errors
+# from its limit, in nats.
+RUN_OFF = 2.0
 # A factor is flat if over the data it changes by less than this share.
 FLAT = 0.1
 

@@ -75,7 +75,8 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
 def _is_close_unaided(entry: Entry, best: Entry) -> bool:
     """Whether it is only an LLM's word that puts the entry behind."""
     ours, theirs = (x.frame.unaided.total(chosen(x.model.terms)) for x in (best, entry))
-    return entry.evidence.total - best.evidence.total + max(theirs - ours, 0) < MARGIN
+    gap = entry.evidence.total - best.evidence.total - best.frame.names.spelling
+    return gap + max(theirs - ours, 0) < MARGIN
 
 
 def other_optima(archive: Archive, count: int) -> Iterator[tuple[Fit, float]]:

@@ -147,7 +147,9 @@ class Fitter:
         numbers = dict(zip(names, rows.T[..., None], strict=True))
         curved = [k for k, term in enumerate(law) if constants([term])]
         factors = {x: evaluate(x, points, numbers) for x in {x for k in curved for x in law[k]}}
-        values = np.array([math.prod(factors[x] for x in law[k]) for k in curved])
+        values = np.empty((len(curved), len(rows), len(weights)))
+        for own, k in zip(values, curved, strict=True):
+            own[:] = math.prod(factors[x] for x in law[k])
         table = np.empty((len(law), len(rows), weights.shape[1]))
         table[curved] = (values.reshape(-1, len(weights)) @ weights).reshape(-1, *table.shape[1:])
         for k in set(range(len(law))).difference(curved):

@@ -29,6 +29,7 @@ MOST_TERMS = 12  # in one request; the rest wait for the next round
 # each rest is this many times as long as the search so far.
 FEW_TERMS = 4
 REST = 3
+CONTROLS = 3  # terms that have a name and are in no dispute
 TOKENS_A_GRADE = 60  # with its id, its reason and its JSON
 TOKENS_FOR_INSIGHT = 120
 PAPER_TEMPERATURE = 0.6
@@ -75,12 +76,15 @@ class Scientist(Evaluator):
         others.pop(candidate.structure, None)
         models = [candidate, *list(others.values())[:MOST_RIVALS]]
         agreed = set.intersection(*({term.id for term in model.terms} for model in models))
-        named = bool(feedback.best and feedback.best.mechanism)
-        wanted: dict[str, Term] = {}
-        for term in (term for model in models for term in model.terms):
-            if term.id not in agreed or not named:
-                wanted.setdefault(term.id, term)
-        if not (terms := list(wanted.values())[:MOST_TERMS]):
+        if len(models) == 1 and feedback.best and feedback.best.mechanism:
+            return []
+        every = {term.id: term for model in reversed(models) for term in model.terms}
+        disputed = [term for id, term in every.items() if id not in agreed]
+        # The terms that all share are graded too, since that shows how far to trust the ranking.
+        shared = [term for term in candidate.terms if term.id in agreed]
+        named = feedback.best and feedback.best.mechanism
+        terms = [*shared[: CONTROLS if named else None], *disputed][:MOST_TERMS]
+        if not terms:
             return []
         assert context.llm is not None
         answers, ballots = [], []
