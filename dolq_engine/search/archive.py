@@ -11,7 +11,13 @@ from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.inference.uncertainty import Uncertainty
 from dolq_engine.model.model import Model
 from dolq_engine.plugin.roles.feedback import Scored
-from dolq_engine.scoring.adequacy import Calibration, errors, explains, is_noise_limited
+from dolq_engine.scoring.adequacy import (
+    Calibration,
+    errors,
+    explains,
+    is_adequate,
+    is_noise_limited,
+)
 from dolq_engine.scoring.evidence import Evidence, evidence
 from dolq_engine.search.frame import Frame, chosen, is_separate
 from dolq_engine.search.plainness import is_imitation, tempered
@@ -132,6 +138,11 @@ class Archive:
 
     def best(self, frame: Frame | None = None) -> Entry | None:
         return next(iter(self.ranked(frame)), None)
+
+    def leaves_noise(self, entry: Entry) -> bool:
+        """Whether it is adequate, or constants of each experiment's own make some model so."""
+        own = (other.fit for other in self._entries.values() if is_separate(other.model))
+        return is_adequate(entry.fit) or any(map(is_adequate, own))
 
     def plainness(self, entry: Entry) -> float:
         """The score of an approximation."""

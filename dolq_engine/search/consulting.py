@@ -16,7 +16,7 @@ from dolq_engine.plugin.roles.events import Notice
 from dolq_engine.plugin.roles.feedback import Feedback, Trial
 from dolq_engine.plugin.roles.proposer import Proposer
 from dolq_engine.results.answer import Answer
-from dolq_engine.scoring.adequacy import explains, is_adequate
+from dolq_engine.scoring.adequacy import explains
 from dolq_engine.scoring.prior import Names
 from dolq_engine.search import mechanisms
 from dolq_engine.search.archive import HOPELESS, Archive, Entry
@@ -191,7 +191,7 @@ class _Consultation:
         """If nothing is adequate, search for what the best mechanism lacks."""
         ranked = archive.ranked()
         entry = next((entry for entry in ranked if entry.frame.proposal), None)
-        if entry is None or is_adequate(ranked[0].fit) or not explains(entry.fit):
+        if entry is None or archive.leaves_noise(ranked[0]) or not explains(entry.fit):
             return
         frame = replace(entry.frame, known=extendable(entry.model), names=Names())
         if archive.add(frame.known, frame, entry.fit.path, entry.fit.values):

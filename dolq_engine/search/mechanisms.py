@@ -114,10 +114,7 @@ def enter(session: Session, archive: Archive, proposal: Proposal, data: Dataset)
         _attempt(archive, start, frame)
     sharing = Sharing.of(session.settings, len(data.experiments))
     sharing.reconsider(archive, frame)
-    best, fits = archive.best(frame), (entry.fit for entry in archive.ranked(frame))
-    # A misfit that comes of subjects who differ is no reason to start afresh.
-    differ = any(is_separate(fit.model) and fit.converged and explains(fit) for fit in fits)
-    if best is None or not (frame.weak or differ or is_adequate(best.fit)):
+    if (best := archive.best(frame)) is None or not (frame.weak or _is_level(archive, best)):
         known, resort = len(session.archives), session.last_resort
         try:
             explore_given(session, frame.known, data)
@@ -130,6 +127,16 @@ def enter(session: Session, archive: Archive, proposal: Proposal, data: Dataset)
             _attempt(archive, found.model, frame if same else own, found.fit)
     archive.calibrate()
     sharing.reconsider(archive, frame)
+
+
+def _is_level(archive: Archive, entry: Entry) -> bool:
+    """Whether fresh starts could gain little. Subjects who differ leave a pattern in any model."""
+    fit, ranked = entry.fit, archive.ranked()
+    own = (x.fit for x in ranked if x.frame is entry.frame and is_separate(x.model))
+    if is_adequate(fit) or any(x.converged and explains(x) for x in own):
+        return True
+    bar = entry.evidence.misfit - MARGIN
+    return fit.converged and archive.leaves_noise(entry) and ranked[0].evidence.misfit > bar
 
 
 def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> None:

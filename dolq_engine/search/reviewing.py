@@ -6,7 +6,7 @@ import numpy as np
 
 from dolq_engine.plugin.roles.evaluator import Evaluator
 from dolq_engine.plugin.roles.feedback import Feedback
-from dolq_engine.scoring.adequacy import explains, is_adequate
+from dolq_engine.scoring.adequacy import explains
 from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.rivals import rivals
 from dolq_engine.search.session import Session
@@ -22,7 +22,7 @@ def standings(session: Session, archive: Archive, best: Entry) -> Feedback:
         best=scored,
         current=scored,
         rivals=tuple(archive.scored(entry, offset) for entry in close),
-        adequate=is_adequate(fit),
+        adequate=archive.leaves_noise(best),
         simple=best.frame.intricacy(best.model) <= 1,
         insight=session.jury.insight,
         points=fit.points,

@@ -126,7 +126,7 @@ def _with_second(archive: Archive, sharing: Sharing) -> Iterator[Frame]:
     """With a state beside the best unmeasured one, if that helped and leaves a pattern."""
     ranked = archive.ranked()
     first = next((entry for entry in ranked if entry.frame.unmeasured), None)
-    if first and first is ranked[0] and not is_adequate(first.fit):
+    if first and first is ranked[0] and not archive.leaves_noise(first):
         fit, model = first.fit, first.fit.of_experiment(0)
         equations = [Linearized.around(fit, model, archive.calibration, x) for x in model.states]
         yield from _seeded(archive, first, equations, fit.path, None, sharing)
