@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dolq_engine.arrays import Indices
 from dolq_engine.data.groups import find_groups, is_id
 from dolq_engine.data.layout import Layout, Mentions
@@ -68,6 +70,7 @@ def make_plan(table: Table, layout: Layout, mentions: Mentions | None, origin: s
     for name, rows in runs.items():
         problems.setdefault(_title(table, given, rows[0]) if given else name, []).append(name)
     states, inputs, doses = roles
+    _check_doses(table, states, doses, runs)
     shared = None
     if long:
         wide = [c for role in roles for columns in role.values() for c in columns if c not in long]
@@ -150,6 +153,25 @@ def _check_apart(time: Timeline, columns: list[str]) -> None:
             f"Column {time.column!r} is the time, so it can have no other role. "
             f"In equations, time is {TIME}."
         )
+
+
+def _check_doses(table: Table, states: Role, doses: Role, runs: dict[str, Indices]) -> None:
+    """Tables often repeat a subject's one dose on each of its rows, as they do its weight."""
+    measured = [column for columns in states.values() for column in columns]
+    for name, columns in doses.items():
+        for column in columns:
+            amounts = table.exact(column)
+            filled = table.frame[[*measured, column]].notna().any(axis=1).to_numpy()
+            series = (amounts[rows[filled[rows]]] for rows in runs.values())
+            dosed = [x for x in series if len(x) > 1 and np.nan_to_num(x).any()]
+            if dosed and all((x == x[0]).all() for x in dosed):
+                raise InputError(
+                    f"Column {column!r} of {table.name} has the same number in every row of an "
+                    "experiment, which may be one dose or a dose at each row. For one dose, keep "
+                    "it only in the row where it was given, or make it a start in your own model, "
+                    f"as in `A(0) = {name}/V`, with no jump. For a dose at each row, leave it "
+                    "blank at each experiment's last measurement, where it has no effect."
+                )
 
 
 def _value_column(table: Table, layout: Layout, free: list[str], acting: set[str]) -> str | None:

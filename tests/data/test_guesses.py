@@ -7,6 +7,7 @@ import pytest
 from dolq_engine.data.layout import Layout, Mentions
 from dolq_engine.data.reading import read
 from dolq_engine.errors import InputError
+from dolq_engine.model.statements import mentions
 
 T = np.arange(600.0)
 COOLING = 20 + 60 * np.exp(-T / 150)
@@ -118,3 +119,46 @@ def test_rates_headed_with_t_are_not_the_clocks_of_separate_series():
     t = np.linspace(0, 6, 60)
     table = {"t": t, "x0": np.sin(t), "x0_t": np.cos(t), "x1": np.exp(-t), "x1_t": -np.exp(-t)}
     assert read([pd.DataFrame(table)], Layout())[0].state_names == ("x0", "x1")
+
+
+def subjects(*doses):
+    level = [9, 7, 4, 3, 1.5]
+    return pd.concat(
+        pd.DataFrame({"subject": n, "t": [0, 1, 3, 4, 8], "C": level, "D": dose})
+        for n, dose in enumerate(doses)
+    )
+
+
+@pytest.mark.parametrize("doses", [(4,), (4, 5.5), (4, 0), (np.nan, 4)])
+def test_a_dose_on_every_row_is_one_dose_or_many(load, doses):
+    table, message = subjects(*doses), r"'D' .* same number in every row.*A\(0\) = D/V"
+    with pytest.raises(InputError, match=message):
+        load(table, dose=["D"], group=["subject"])
+    with pytest.raises(InputError, match=message):
+        read([table], Layout(), mentions=Mentions(frozenset("C"), frozenset(), frozenset("D")))
+
+
+def test_a_missed_sample_does_not_settle_a_repeated_dose(load):
+    table = subjects(4, 5)
+    table.loc[table.t == 3, ["C", "D"]] = np.nan
+    with pytest.raises(InputError, match="same number in every row"):
+        load(table, dose=["D"])
+
+
+@pytest.mark.parametrize(
+    ("doses", "totals"),
+    [
+        (([4] + [np.nan] * 4, [5, 0, 0, 0, 0]), [4, 5]),
+        (([4] * 4 + [np.nan], 0), [16, 0]),
+        ((4, [4, 4, 2, 2, 2]), [20, 14]),
+    ],
+)
+def test_doses_that_differ_between_rows_are_each_given(load, doses, totals):
+    experiments = load(subjects(*doses), dose=["D"], group=["subject"]).experiments
+    assert [np.nansum(experiment.doses) for experiment in experiments] == totals
+
+
+def test_a_start_takes_a_dose_that_is_on_every_row():
+    named = Mentions(*mentions(["C' = -k*C", "C(0) = D/V"]))
+    [dataset] = read([subjects(4, 5)], Layout(group=["subject"]), mentions=named)
+    assert [set(e.inputs[:, 0]) for e in dataset.experiments] == [{4}, {5}]
