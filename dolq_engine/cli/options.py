@@ -47,7 +47,7 @@ DATA = {
     "sheet": _one("NAME", "The sheet of a workbook."),
     "missing": _many("TEXT", "Text that stands for no measurement."),
     "decimal": _one("point|comma", "The decimal mark, if it is unclear."),
-    "dates": _one("ORDER", "day-first or month-first, if it is unclear."),
+    "dates": _one("ORDER", "day-first, month-first or year-first, if unclear."),
     "test": _many("FILE", "Data to predict, never fitted."),
 }
 FITTING = {

@@ -17,6 +17,8 @@ SECONDS = {"d": DAY, "h": HOUR, "min": 60.0, "s": 1.0}
 # Taking cells apart needs much memory, so this many are read at a time.
 _BLOCK = 100_000
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
+_SHORT_YEAR = r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)\b"
+_ORDERS = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2", "year-first": r"\3-\2-\1"}
 
 
 def fitting_unit(span: float) -> str:
@@ -37,25 +39,33 @@ def moment(seconds: float, zoned: bool) -> str:
 
 
 def read_dates(cells: Any, order: str | None, subject: str) -> Any:
-    """NaN stands for a cell that is no date. A column has one order of day and month throughout."""
+    """NaN stands for a cell that is no date. A column has one order of its fields throughout."""
     unordered = cells[cells.str.match(rf"{_DAY_AND_MONTH}\d")]
     if unordered.empty:
         return _in_blocks(_parse, cells)
-    readings = {
-        "day-first": _in_blocks(_reordered, cells, r"\3-\2-\1"),
-        "month-first": _in_blocks(_reordered, cells, r"\3-\1-\2"),
-    }
     if order:
-        return readings[order]
-    day, month = readings.values()
-    if day.count() != month.count():
-        return max(day, month, key=lambda reading: reading.count())
-    if day.equals(month) or re.match(r"\d+\.", unordered.iloc[0]):  # nobody writes month.day.year
-        return day
+        return _in_blocks(_reordered, cells, order)
+    first = unordered.iloc[0]
+    orders = list(_ORDERS) if unordered.str.match(_SHORT_YEAR).all() else list(_ORDERS)[:2]
+    readings = {name: _in_blocks(_reordered, cells, name) for name in orders}
+    counts = {name: reading.count() for name, reading in readings.items()}
+    orders = [name for name in orders if counts[name] == max(counts.values())]
+    if re.match(r"\d+\.", first):  # nobody writes month.day.year
+        orders = [name for name in orders if name != "month-first"] or orders
+    # Nearly any day could be a year, so that a slip in one cell may leave the wrong order valid.
+    doubtful = counts.get("year-first", 0) >= max(counts["month-first"], 1)
+    fitting = [readings[x] for x in orders if not doubtful or _runs_one_way(readings[x].dropna())]
+    if fitting and all(reading.equals(fitting[0]) for reading in fitting):
+        return fitting[0]
+    choices = dict.fromkeys([*orders, "day-first", "year-first" if doubtful else "month-first"])
     raise InputError(
-        f"{subject}: {unordered.iloc[0]!r} on line {unordered.index[0]} may give the day or the "
-        "month first. Say which with --dates day-first or --dates month-first."
+        f"{subject}: {first!r} on line {unordered.index[0]} leaves the order of day, month and "
+        f"year open. Say which with {' or '.join(f'--dates {name}' for name in choices)}."
     )
+
+
+def _runs_one_way(seconds: Any) -> bool:
+    return bool(seconds.is_monotonic_increasing or seconds.is_monotonic_decreasing)
 
 
 def _in_blocks(read: Callable[..., Any], cells: Any, *how: object) -> Any:
@@ -63,12 +73,15 @@ def _in_blocks(read: Callable[..., Any], cells: Any, *how: object) -> Any:
     return pd.concat(read(cells.iloc[start : start + _BLOCK], *how) for start in starts)
 
 
-def _reordered(cells: Any, year_month_day: str) -> Any:
+def _reordered(cells: Any, order: str) -> Any:
     """pandas takes `dayfirst` only as a hint, so it is given the year first."""
+    if order == "year-first":  # turned round, so that its century is found as for the others
+        other = cells.str.match(rf"{_DAY_AND_MONTH}\d") & ~cells.str.match(_SHORT_YEAR)
+        cells = cells.mask(other, "").str.replace(_SHORT_YEAR, r"\3/\2/\1", regex=True)
     # As in POSIX, the years 69 to 99 are in the last century.
     cells = cells.str.replace(_DAY_AND_MONTH + r"(69|[7-9]\d)\b", r"\1/\2/19\3", regex=True)
     cells = cells.str.replace(_DAY_AND_MONTH + r"(\d\d)\b", r"\1/\2/20\3", regex=True)
-    return _parse(cells.str.replace(_DAY_AND_MONTH + r"(\d{4})", year_month_day, regex=True))
+    return _parse(cells.str.replace(_DAY_AND_MONTH + r"(\d{4})", _ORDERS[order], regex=True))
 
 
 def _parse(cells: Any) -> Any:

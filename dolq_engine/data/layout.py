@@ -69,7 +69,7 @@ class Layout(BaseModel):
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, where the numbers leave it open."
     )
-    dates: Literal["day-first", "month-first"] | None = Field(
-        None, description="How to read 01/02/2024, where the dates leave it open."
+    dates: Literal["day-first", "month-first", "year-first"] | None = Field(
+        None, description="How to read 01/02/2024 or 24-01-10, where the dates leave it open."
     )
     variables: dict[str, About] = Field({}, description="A unit and description by variable.")

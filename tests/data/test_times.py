@@ -106,6 +106,32 @@ def test_the_order_is_asked_for_below_an_iso_date_too(load):
     assert times(load(text, dates="day-first")) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%y/%m/%d %H:%M", "%y.%m.%d", "%d-%m-%y", "%m/%d/%y"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_short_year_is_placed_by_the_run_of_the_dates(load, form, step):
+    dataset = load(table("date", pd.date_range("2024-01-29", periods=6).strftime(form)[::step]))
+    assert (times(dataset), dataset.origin) == ([0, 1, 2, 3, 4, 5], "2024-01-29T00:00:00")
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_an_unclear_place_of_the_year_is_asked_for(load, mark):
+    text = table("date", [f"24{mark}01{mark}{day}" for day in range(10, 15)])
+    with pytest.raises(InputError, match=r"on line 2 .*--dates day-first or --dates year-first"):
+        load(text)
+    assert times(load(text, dates="year-first")) == [0, 1, 2, 3, 4]
+    assert times(load(text, dates="day-first")) == [0, 365, 730, 1096, 1461]
+
+
+def test_a_slip_in_one_date_does_not_settle_the_order(load):
+    text = table("date", ["24-02-27", "24-02-28", "24-02-30", "24-03-01", "24-03-02"])
+    with pytest.raises(InputError, match="--dates year-first"):
+        load(text)
+    with pytest.raises(InputError, match="'24-02-30' on line 4 is not a whole date"):
+        load(text, dates="year-first")
+    with pytest.raises(InputError, match="'01/01/2024' on line 2 is not a whole date"):
+        load(table("date", [f"0{n}/01/2024" for n in range(1, 6)]), dates="year-first")
+
+
 def test_dates_that_lost_their_format_are_pointed_out(load):
     dataset = load(table("Date", range(45301, 45306)))
     assert times(dataset) == [45301, 45302, 45303, 45304, 45305]
