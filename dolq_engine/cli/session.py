@@ -79,7 +79,7 @@ def replay(path: Path, given: dict[str, Any], as_json: bool) -> None:
 def _with_config(given: dict[str, Any], fitting: bool) -> dict[str, Any]:
     """Flags win over the file, and data on the command line replace the file's data."""
     config = given.pop("config", None)
-    given = with_imports(normalised(given))
+    given, guesses = with_imports(normalised(given))
     names_data = "data" in given or "example" in given
     values = read_config(Path(config)) if config else {}
     if config is None and DEFAULT_CONFIG.is_file():
@@ -90,7 +90,7 @@ def _with_config(given: dict[str, Any], fitting: bool) -> dict[str, Any]:
             values = read_config(DEFAULT_CONFIG)
             _require_harmless(values, given, fitting)
     replaced = {"data": (), "example": None} if names_data else {}
-    return merge(normalised(values), replaced, given)
+    return merge(guesses, normalised(values), replaced, given)
 
 
 def _require_harmless(found: dict[str, Any], given: dict[str, Any], fitting: bool) -> None:

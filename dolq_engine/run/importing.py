@@ -20,9 +20,12 @@ SETTLED_BY_PETAB = (
 )
 
 
-def with_imports(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Normalised settings, with the statements of an SBML file in place of its name."""
-    found = dict(values)
+def with_imports(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Normalised settings, with the statements of an SBML file in place of its name.
+
+    Its guesses come apart from those, as a layer to go below all that the user sets.
+    """
+    found, below = dict(values), dict[str, Any]()
     for key in ("equations", "extend"):
         given = values.get(key)
         if isinstance(given, list) and (files := [x for x in given if is_sbml(x)]):
@@ -35,19 +38,18 @@ def with_imports(values: Mapping[str, Any]) -> dict[str, Any]:
             statements, guesses = imported(Path(files[0]), own)
             if isinstance(known := found.get("knowledge"), BaseModel):
                 found["knowledge"] = known.model_dump()
-            found = merge({"knowledge": {"guesses": guesses}}, found, {key: [*statements, *own]})
-    return found
+            found[key] = [*statements, *own]
+            below = merge({"knowledge": {"guesses": guesses}}, below)
+    return found, below
 
 
 def is_petab(source: object) -> bool:
     return isinstance(source, str | PathLike) and Path(source).suffix.lower() in (".yaml", ".yml")
 
 
-def settled_by_petab(name: str) -> InputError:
-    return InputError(f"A PEtab problem takes no {name}. Its own files say what is fitted.")
-
-
-def with_problem(settings: Settings, sources: Sequence[object], fitting: bool) -> Settings:
+def with_problem(
+    settings: Settings, sources: Sequence[object], fitting: bool, test: Sequence[object] = ()
+) -> Settings:
     """With the PEtab problem, if that is what the `sources` of data are."""
     if settings.problem:
         raise InputError("The setting problem is made by reading. Name the PEtab file as the data.")
@@ -55,10 +57,10 @@ def with_problem(settings: Settings, sources: Sequence[object], fitting: bool) -
         return settings
     if not fitting or len(sources) > 1:
         raise InputError(f"{path} is a PEtab problem. Give it to fit, with no other data.")
-    default = Settings()
+    given, default = dict(settings, test=test or settings.test), Settings()
     for name in SETTLED_BY_PETAB:
-        if getattr(settings, name) != getattr(default, name):
-            raise settled_by_petab(name)
+        if given[name] != getattr(default, name):
+            raise InputError(f"A PEtab problem takes no {name}. Its own files say what is fitted.")
     with LOADING:
         from dolq_engine.petab.reading import read_problem
 

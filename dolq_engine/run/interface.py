@@ -11,7 +11,7 @@ from dolq_engine.run import interrupts
 from dolq_engine.run.batch import Batch
 from dolq_engine.run.config import read_config
 from dolq_engine.run.engine import Observer, ignore
-from dolq_engine.run.importing import settled_by_petab, with_imports, with_problem
+from dolq_engine.run.importing import with_imports, with_problem
 from dolq_engine.run.launching import for_task, launch, load_plugins, plan, read_data
 from dolq_engine.run.result import Result
 from dolq_engine.run.settings import configure, merge, normalised
@@ -63,13 +63,11 @@ def _solve(
             warnings.warn(event.text, stacklevel=2)
         observe(event)
 
-    given = with_imports(normalised(keywords))
-    values = merge(normalised(read_config(Path(config)) if config else {}), given)
+    given, guesses = with_imports(normalised(keywords))
+    values = merge(guesses, normalised(read_config(Path(config)) if config else {}), given)
     values.pop("json", None)
     settings = configure(values)
-    settings = with_problem(settings, _sources(data) or settings.data, fitting)
-    if settings.problem and test is not None:
-        raise settled_by_petab("test")
+    settings = with_problem(settings, _sources(data) or settings.data, fitting, _sources(test))
     settings, registry = load_plugins(settings, hear)
     settings = for_task(settings, fitting, hear)
     datasets = read_data(settings, _sources(data))

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -109,3 +110,13 @@ def test_run_finds_the_reaction_that_a_file_lacks(sbml, chain, outcome_of):
     path = sbml(*CHAIN, [("A", "B", "cell*k*A")])
     found = outcome_of(["run", chain, "--equations", path, "--json"]).json
     assert [(x["action"], x["process"][:7]) for x in found["edits"]] == [("add", "B -> ; ")]
+
+
+def test_ones_own_guesses_win_over_the_files(sbml, chain, outcome_of):
+    path = sbml(*CHAIN, [("A", "B", "cell*k*A"), ("B", "", "m*B")])
+    Path("dolq.toml").write_text(f'data = "{chain}"\nknowledge.guesses.k = 0.7\n')
+    dolq_engine.fit(chain, [path], config="dolq.toml", out="python")
+    outcome_of(["fit", "--equations", path, "--out", "shell"])
+    for out in ("python", "shell"):
+        settings = json.loads(Path(out, "run.json").read_text())["settings"]
+        assert settings["knowledge"]["guesses"] == {"k": 0.7, "m": 0.1}
