@@ -23,6 +23,8 @@ _LETTERS = _COMMANDS | dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΥΧο", "ABEZHIKMNOPTY
 _LETTERS |= {"ς": r"\varsigma", "_": r"\_"}
 _SPACE = '<mspace width="0.22em"></mspace>'
 _DOT = '<mo lspace="0.12em" rspace="0.12em">·</mo>'
+# A number with a power of ten, where it is itself the base of a power.
+_SCALED_BASE = r"(?<=<msup>)<mrow><mn>[^<]*</mn><mo>&#215;</mo>.*?</mrow>"
 
 
 class _Spelled(sympy.Symbol):  # type: ignore[misc]
@@ -121,7 +123,8 @@ class MathML(_Typeset):
 
     def write(self, formula: sympy.Expr) -> str:
         text: str = sympy.mathml(formula, "presentation", order="none", mul_symbol="*")
-        text = re.sub(r"(?<=</mn>)<mo>\*</mo>(?=(?:<msup>)?<mn>)", _DOT, text)
+        text = re.sub(r"(?<=</mn>)<mo>\*</mo>(?=(?:<msup>|<mrow>)*<mn>)", _DOT, text)
+        text = re.sub(_SCALED_BASE, lambda base: self.brackets(base[0]), text)
         text = text.replace("<mo>*</mo>", _DOT if _has_word(formula, 'class="word"') else _SPACE)
         return _tight(text.replace("<mo>-</mo>", _sign("-")))
 

@@ -194,3 +194,16 @@ def test_only_brackets_around_a_fraction_grow():
     written = Statements(frozenset("x"), {})
     assert "<mo>(</mo>" not in written.formula("log(2)/k", MATHML)
     assert written.formula("sin(x)*log(x/k)", MATHML).count("<mo>(</mo>") == 1
+
+
+def test_a_power_of_ten_is_bracketed_as_a_base():
+    written = Statements(frozenset("x"), {})
+
+    def seen(formula):
+        return as_seen(ElementTree.fromstring(written.formula(formula, MATHML)))
+
+    assert seen("2.5e-7**x") == "(2.5×10**(−7))**(x)"
+    assert seen("x**2.5e-7") == "x**(2.5×10**(−7))"
+    assert seen("3*6e23**x") == "3·(6×10**(23))**(x)"
+    assert seen("3*6e23*x") == "3·6×10**(23)*x"
+    assert written.formula("2.5e-7**x", LATEX) == r"\left(2.5 \times 10^{-7}\right)^{x}"
