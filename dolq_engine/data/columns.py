@@ -39,8 +39,8 @@ def type_columns(table: Table, layout: Layout) -> None:
     split = {column: split_limits(cells) for column, cells in texts.items()}
     marks = {column: _decimal_marks(cells) for column, (cells, _) in split.items()}
     limits = {}
-    shared = {table.decimal} if table.decimal else set().union(*marks.values())
-    if table.doubtful_points and not shared:
+    shared = {"comma"} if table.decimal == "comma" else set().union(*marks.values())
+    if table.decimal == "either" and not shared:
         shared = set(NUMBER)
     for column, cells in texts.items():
         evidence: set[str] = {layout.decimal} if layout.decimal else marks[column] or shared

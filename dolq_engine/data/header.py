@@ -52,7 +52,7 @@ class Grid:
     """The cells below a header, by line number, with the lines of `comments` left blank.
 
     `titles` are the lines skipped above the header, and `decimal` is the mark of any numbers that
-    were read already. With `doubtful_points`, 1.234 may be over a thousand.
+    were read already, or "either" where 1.234 may be over a thousand.
     """
 
     header: Header
@@ -60,7 +60,6 @@ class Grid:
     titles: Sequence[int]
     comments: Sequence[int] = ()
     decimal: str | None = None
-    doubtful_points: bool = False
 
 
 def is_summary(cell: str) -> bool:

@@ -117,7 +117,6 @@ def _from_grid(name: str, grid: Grid, layout: Layout) -> Table:
     frame.columns = header.headings(frame.shape[1])
     units = dict(zip(frame, header.units, strict=False))
     table = Table(name, frame, units, notes=notes, changes=changes, decimal=grid.decimal)
-    table.doubtful_points = grid.doubtful_points
     table.drop(_footer(header, frame), "of totals or remarks below the data")
     if header.numeric and header.names:
         first = table.frame.iloc[:, header.numeric[0]]

@@ -27,7 +27,7 @@ class Table:
     Columns of `dates` and of `clocks` are in seconds, and `zoned` dates came with a time zone.
     `flaws` says why a column cannot be read as numbers, which matters only if it is used.
     `files` names the sources, `sources` their experiments, and `decimal` is the mark of numbers
-    that were read already. With `doubtful_points`, 1.234 may be over a thousand.
+    that were read already, or "either" where 1.234 may be over a thousand.
     """
 
     name: str
@@ -42,7 +42,6 @@ class Table:
     files: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     decimal: str | None = None
-    doubtful_points: bool = False
 
     @property
     def columns(self) -> list[str]:

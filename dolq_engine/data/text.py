@@ -46,8 +46,7 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     # The body starts with a line end, so that a comment on its first line is found too.
     content = b"".join([b"\n", memoryview(content)[sum(map(len, head[: header.start])) :]])
     content, comments = _without_comments(content, above)
-    doubtful = _may_hold_thousands(content, delimiter, layout)
-    options = {"dtype": str} if doubtful else _number_options(content, delimiter, layout)
+    options, decimal = _number_options(content, delimiter, layout)
     if "dtype" in options:
         advice = "Write the numbers with one decimal mark and nothing between thousands."
         check_limit(name, height * width, "cells to be read as text", advice)
@@ -74,8 +73,7 @@ def read_text(raw: bytes, name: str, layout: Layout) -> Grid:
     frame.index += above
     if delimiter == " ":
         _check_full(frame[frame[0].notna()], header, name)
-    decimal = "comma" if "decimal" in options else None
-    return Grid(header, frame.iloc[1:], titles, comments, decimal, doubtful)
+    return Grid(header, frame.iloc[1:], titles, comments, decimal)
 
 
 def _without_comments(body: bytes, above: int) -> tuple[bytes, list[int]]:
@@ -95,24 +93,26 @@ def _as_utf8(raw: bytes, name: str) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _may_hold_thousands(body: bytes, delimiter: str, layout: Layout) -> bool:
-    """Where cells are set apart by semicolons, 1.234 is often over a thousand."""
-    if delimiter != ";" or layout.decimal:
-        return False
-    return bool(re.search(rb"\.\d{3}\b", body)) and not _DECIMAL_POINT.search(body)
+def _number_options(
+    body: bytes, delimiter: str, layout: Layout
+) -> tuple[dict[str, Any], str | None]:
+    """Options for pandas, and what the text shows of its decimal mark.
 
-
-def _number_options(body: bytes, delimiter: str, layout: Layout) -> dict[str, Any]:
-    """pandas reads the numbers, which is quickest, unless their decimal mark needs thought."""
+    pandas reads the numbers, which is quickest, unless that mark needs thought.
+    """
+    # Where cells are set apart by semicolons, 1.234 is often over a thousand.
+    thousands = delimiter == ";" and not layout.decimal and re.search(rb"\.\d{3}\b", body)
+    if thousands and not _DECIMAL_POINT.search(body):
+        return {"dtype": str}, "either"
     quoted = b'"' in body and re.search(rb',\d[\d.,]*"', body)
     commas = quoted if delimiter == "," else b"," in body
     if not commas and layout.decimal != "comma":
-        return {}
+        return {}, None
     # No thousands end in other than three digits.
     certain = layout.decimal != "point" and re.search(rb"[\s;|]-?\d+,(\d\d?|\d{4,})[\s;|]", body)
     if certain and delimiter != "," and b"." not in body:
-        return {"decimal": ","}
-    return {"dtype": str}
+        return {"decimal": ","}, "comma"
+    return {"dtype": str}, None
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Row]:
