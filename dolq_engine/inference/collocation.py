@@ -25,7 +25,7 @@ _COLLOCATION = (NODES[:, None] ** _POWERS / _POWERS) @ np.linalg.inv(
 def propagators(spans: Array, slopes: Array) -> tuple[Array, Array]:
     """`Φ[hop, i, j]` and `G[j, hop, node, i]`, from the rates' `slopes[hop, node, i, j]`."""
     parts = pieces(len(spans), len(NODES) * math.prod(slopes.shape[1:]))
-    found = side_by_side(lambda own: _propagators(spans[own], slopes[own]), parts)
+    found = side_by_side(lambda own: _propagators(spans[own], slopes[own]), parts or [slice(0)])
     transitions, gains = zip(*found, strict=True)
     return np.concatenate(transitions), np.concatenate(gains, axis=1)
 

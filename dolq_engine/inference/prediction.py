@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dolq_engine.arrays import Array, Indices
-from dolq_engine.data.dataset import Dataset
+from dolq_engine.data.dataset import Dataset, Experiment
 from dolq_engine.errors import InputError
-from dolq_engine.inference.noise import Weights
+from dolq_engine.inference.noise import Noise, Weights
 from dolq_engine.inference.objective import Fit, Fitter
 from dolq_engine.inference.record import Record
 from dolq_engine.inference.smoothing import Smooth
@@ -18,8 +18,9 @@ from dolq_engine.simulation.hops import Advance, Flow, attainable
 from dolq_engine.simulation.trajectory import TOLERANCE, floors_of, simulate
 
 HELD_OUT = 0.25
-# For a forecast the constants are fitted to at most so many experiments, or rows of each.
-MOST_OTHERS, MOST_EARLY = 100, 20_000
+# For a forecast the constants are fitted to at most so many experiments, or rows of each, if
+# those give the constants of all the data to within this share.
+MOST_OTHERS, MOST_EARLY, AGREEING = 100, 20_000, 0.02
 # From so many experiments on, they are simulated in step.
 MANY = 24
 
@@ -29,7 +30,8 @@ Scores = dict[str, float | None]
 def simulated(fit: Fit, advance: Advance, record: Record | None = None) -> Array:
     """Each observation as one unbroken simulation from the fitted start gives it."""
     record = record or fit.record
-    together = len(record.rows) == len(fit.record.rows) >= MANY
+    count, longest = len(record.rows), max(map(len, record.rows))
+    together = count == len(fit.record.rows) >= MANY and longest <= 10 * count
     if together and not (fit.model.delays or fit.model.jumps):
         with np.errstate(all="ignore"):
             if np.isfinite(predicted := _in_step(record, fit, advance)).all():
@@ -65,7 +67,10 @@ def restarted(
     )
     hidden = [x for x in model.states if x not in (*smooth.curves(model), *model.starts)]
     model = model.with_starts({state: start[state] for state in hidden})
-    weights = Weights.of(smooth.noise, record, smooth.expected)
+    # R² weighs a column's rows alike, and a short record says little of how its noise varies.
+    levels = np.bincount(record.column, smooth.noise.deviations(record, smooth.expected), len(seen))
+    levels /= np.bincount(record.column, minlength=len(seen)).clip(1)
+    weights = Weights.of(Noise(levels, 0 * levels), record, smooth.expected)
     with np.errstate(all="ignore"):
         return fitter.fit(model, smooth, weights)
 
@@ -78,17 +83,27 @@ def forecast(
     timing = record.timing.model_copy(update={"own_clocks": False})  # the record's data have theirs
     whole = len(record.rows) > 2 and len(fit.values) == 1
     ends = [e.times[round((len(e.times) - 1) * (1 - HELD_OUT))] for e in data.experiments]
-    early = (e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True))
-    if not (fit.model.delays or fit.model.jumps or fit.model.starts):
-        early = (e.part(slice(-MOST_EARLY, None)) for e in early)
-    known = replace(
-        data, experiments=data.experiments[:-1][:MOST_OTHERS] if whole else tuple(early)
+    early = tuple(e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True))
+    has_memory = fit.model.delays or fit.model.jumps
+    every = data.experiments[:-1] if whole else early
+    late = (
+        early
+        if has_memory or fit.model.starts
+        else [e.part(slice(-MOST_EARLY, None)) for e in early]
     )
-    part = Record.of(known, timing, fit.model.origin)
-    if len(part.value) < 2 * fit.spent or part.columns.keys() != record.columns.keys():
-        return None
-    smooth = Smooth(part)
-    refit = fitter.fit(fit.model, smooth, weigh(smooth), fit.path_on(part), fit.values)
+    some = every[:MOST_OTHERS] if whole else tuple(late)
+
+    def refitted(experiments: tuple[Experiment, ...]) -> Fit | None:
+        part = Record.of(replace(data, experiments=experiments), timing, fit.model.origin)
+        if len(part.value) < 2 * fit.spent or part.columns.keys() != record.columns.keys():
+            return None
+        smooth = Smooth(part)
+        return fitter.fit(fit.model, smooth, weigh(smooth), fit.path_on(part), fit.values)
+
+    refit = refitted(some)
+    is_short = sum(len(e.times) for e in some) < sum(len(e.times) for e in every)
+    if is_short and not (refit and np.allclose(refit.model.values, fit.model.values, AGREEING, 0)):
+        refit = refitted(every)
     if refit is None:
         return None
     if whole:
@@ -98,7 +113,7 @@ def forecast(
         scores = other and r_squared(other.record, simulated(other, fitter.advance))
         return ("the last experiment", scores) if scores else None
     # Chaos forgets its start, so a model without a memory goes on from the last fitted state.
-    origins = [rows[0 if fit.model.delays or fit.model.jumps else -1] for rows in part.rows]
+    origins = [rows[0 if has_memory else -1] for rows in refit.record.rows]
     predicted = _simulated(record, refit, origins, fitter.advance)
     ahead = record.times[record.row] > np.array(ends)[record.experiment[record.row]]
     return "the last quarter of the time", r_squared(record, predicted, np.flatnonzero(ahead))

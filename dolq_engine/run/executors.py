@@ -18,8 +18,10 @@ from dolq_engine.errors import DolqError, InputError
 from dolq_engine.loading import LOADING
 
 CONNECT_SECONDS = 10
-# Set before a worker imports NumPy, so that it never starts a BLAS thread for every core.
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Set before a worker imports NumPy, so that it never starts a thread for every core.
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT"], "1"
+)
 SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 

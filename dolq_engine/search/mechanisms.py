@@ -29,7 +29,7 @@ from dolq_engine.search.archive import Archive, Entry
 from dolq_engine.search.frame import Frame, Proposal, is_separate
 from dolq_engine.search.given import explore_given
 from dolq_engine.search.preparing import timings
-from dolq_engine.search.pruning import RUN_OFF, limit
+from dolq_engine.search.pruning import RUN_OFF
 from dolq_engine.search.rivals import MARGIN, around
 from dolq_engine.search.session import Session
 from dolq_engine.search.sharing import Sharing
@@ -41,7 +41,7 @@ DOUBTFUL, MOST_DOUBTED = 1 / 3, 3
 # One has run off to zero if its error is this many times its value.
 VANISHED = 100.0
 # Two shapes are one in two spellings if their ratio varies by less than this share.
-COPY = 0.02
+COPY = 0.03
 
 
 def read(mechanism: Mechanism, data: Dataset) -> Model:
@@ -157,13 +157,12 @@ def prune(session: Session, archive: Archive, entry: Entry, data: Dataset) -> No
 
 
 def has_run_off(archive: Archive, entry: Entry, data: Dataset) -> bool:
-    """Whether its constants have taken a model to a plainer one that the search has too."""
-    terms, points = loose_terms(entry.model, data, ""), around(entry.fit)
+    """Whether, along the data, it has become a plainer model that the search has too."""
+    terms = loose_terms(entry.model, data, "")
     return any(
         _inner(other.model.terms) < _inner(terms)
         and other.evidence.misfit < entry.evidence.misfit + RUN_OFF
-        for own in (terms, limit(terms, entry.fit.points) or [])
-        for other in _forms(archive, own, points)
+        for other in _forms(archive, terms, entry.fit.points)
     )
 
 
@@ -185,7 +184,7 @@ def _forms(archive: Archive, terms: list[Term], points: dict[str, Array]) -> lis
     """The search's entries that have these terms, in any spelling, at the `points`."""
 
     def is_same(ours: Term, theirs: Term) -> bool:
-        if (ours.state, ours.shape.variables) != (theirs.state, theirs.shape.variables):
+        if ours.state != theirs.state or not theirs.shape.variables <= ours.shape.variables:
             return False
         one, other = (term.shape.evaluate(points, term.inner) for term in (ours, theirs))
         ratios = np.atleast_1d(one / other)

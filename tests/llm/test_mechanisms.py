@@ -15,12 +15,14 @@ from dolq_engine.api import (
     Dataset,
     Experiment,
     Feedback,
+    Finding,
     Label,
     Mechanism,
     Objection,
     Scored,
     Variable,
 )
+from dolq_engine.bench.trials import Condition, plan
 from dolq_engine.llm.client import LLM
 from dolq_engine.model.reading import parse_system
 from dolq_engine.report import page, terminal
@@ -180,6 +182,23 @@ def test_a_name_chooses_a_model_but_does_not_make_it_determined(run):
     backend = Scripted(mechanisms=[[["x' = -k*atan(x)"]]])
     answer = run(data, backend, proposer=["library", "llm"]).answer
     assert answer.verdict == "ambiguous"
+
+
+def test_a_mechanism_keeps_the_rivals_of_the_searchs_own_form_of_it(run):
+    data = plan(["odebench"], ["harvest-constant"], [Condition(noise=0.01)], [91])[0].data()
+    logistic = {"statements": ["x0' = r*x0*(1 - x0/K)"], "values": ["r = 0.5", "K = 50"]}
+    alone = run(data, Scripted(), proposer="library", without="scientist").answer
+    told = run(data, Scripted(mechanisms=[[logistic]]), proposer=["library", "llm"]).answer
+    assert told.mechanism and alone.rivals
+    assert len(told.rivals) >= len(alone.rivals)
+
+
+def test_the_scientist_grades_some_undisputed_terms_too(context_with):
+    ours, theirs = (parse_system({"healthy": "-healthy", "sick": x}) for x in ("2*sick", "3*t"))
+    named = Scored(ours, 0, {}, mechanism=Mechanism("growth", ()))
+    feedback = Feedback(best=named, rivals=(Scored(theirs, 0, {}),))
+    said = Scientist().review(ours, context_with(Scripted(), feedback=feedback))
+    assert {str(x.term) for x in said if isinstance(x, Finding)} == {"healthy", "sick", "t"}
 
 
 def test_the_mass_of_the_mechanisms_is_at_most_half_and_hindsight_gets_less():

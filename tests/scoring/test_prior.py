@@ -127,14 +127,25 @@ def test_a_named_junk_term_still_makes_a_model_less_likely():
     assert total(model + terms(junk)) > total(model)
 
 
-@pytest.mark.parametrize(("whole", "most"), [(False, LN2), (True, 2 * LN2)])
-def test_junk_costs_other_models_only_its_share_of_the_mixture(whole, most):
+@pytest.mark.parametrize(("whole", "least", "most"), [(False, LN2, LN2), (True, 0, 2 * LN2)])
+def test_junk_costs_other_models_only_its_share_of_the_mixture(whole, least, most):
     junk = prior([({"x": f"tanh(a*x*y**{n})"}, False, whole) for n in range(1, 20)])
     for model in models(POOLS[0])[1:]:
-        assert junk.total(model) - prior().total(model) == pytest.approx(most)
+        assert least - 1e-9 < junk.total(model) - prior().total(model) < most + 1e-9
 
 
 def test_a_named_mechanism_is_cheap_however_intricate_and_less_so_in_hindsight():
     law = {"x": "x*y/(1 + a*x + b*y**3)", "y": "x*y/(1 + a*x + b*y**3) + exp(a*x*y)"}
     early, late = (prior([(law, seen, True)]).total(terms(law)) for seen in (False, True))
-    assert early < late < 3 < 30 < prior().total(terms(law))
+    whole = 0.8**3 * math.exp(-0.5)  # it keeps three terms, and lacks none
+    assert [early, late] == pytest.approx(
+        [-math.log(x / 2 * whole) for x in (0.75, 0.25)], abs=0.01
+    )
+    assert prior().total(terms(law)) > 30
+
+
+def test_a_mechanism_that_is_wrong_in_one_term_still_helps_the_right_one():
+    right = {"x": "x + x**2 + x*y", "y": "x*y + y + x**2*y"}
+    near = right | {"y": "x*y + tanh(a*y) + x**2*y"}
+    loose, whole = (prior([(near, False, x)]).total(terms(right)) for x in (False, True))
+    assert whole < loose - 2

@@ -6,6 +6,7 @@ import pytest
 from scipy.integrate import odeint
 
 from dolq_engine import discover
+from dolq_engine.search import unseen
 
 
 def noisy(values, share=0.01, seed=0):
@@ -56,6 +57,25 @@ def test_a_dose_enters_a_compartment_that_nobody_measured():
     assert any(line.startswith("z += ") for line in result.model)
     losses = [result.predict({"C": c, "z": 1 - c})[x][0] for c, x in ((1, "C"), (0, "z"))]
     assert losses == pytest.approx([-0.2, -0.9], rel=0.05)
+
+
+def test_subjects_who_differ_are_no_sign_of_a_second_unmeasured_state(monkeypatch):
+    rng, t, seeded = np.random.default_rng(0), np.linspace(0, 12, 12), unseen._seeded
+    tables = []
+    for subject, (size, loss) in enumerate(rng.lognormal([2, -1.5], 0.25, (4, 2))):
+        level = size * (np.exp(-loss * t) - np.exp(-t)) + rng.normal(0, 0.05, 12)
+        dose = np.where(t == 0, 1, np.nan)
+        tables.append(pd.DataFrame({"id": subject, "t": t, "C": level, "dose": dose}))
+    widened = []
+    monkeypatch.setattr(
+        unseen,
+        "_seeded",
+        lambda *given: widened.append(given[1].frame.unmeasured) or seeded(*given),
+    )
+
+    discover(pd.concat(tables), group="id", dose="dose", proposer="library", iterations=1)
+
+    assert widened and not any(widened)
 
 
 @pytest.fixture(scope="module")

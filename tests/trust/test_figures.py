@@ -114,3 +114,33 @@ def test_advice_names_no_negative_concentration(measure):
 
     assert result.rivals
     assert result.answer.next_experiment["C"] > 0
+
+
+def test_a_forecast_from_many_experiments_heeds_the_few_that_were_treated():
+    rng, t = np.random.default_rng(0), np.linspace(0, 3, 8)
+    doses = [0.0] * 101 + [2.0] * 4
+    tables = (
+        pd.DataFrame(
+            {
+                "run": run,
+                "t": t,
+                "u": u,
+                "x": 3 * np.exp(-(0.5 + 0.1 * u) * t) + rng.normal(0, 0.01, 8),
+            }
+        )
+        for run, u in enumerate(doses)
+    )
+
+    result = fit(
+        pd.concat(tables), ["x' = -k*x - b*u*x"], group="run", input="u", constants="shared"
+    )
+
+    assert result.answer.predictions[0].r2["x"] > 0.999
+
+
+def test_a_short_test_record_that_falls_to_zero_is_predicted():
+    t, rng = np.arange(8.0), np.random.default_rng(0)
+    data = pd.DataFrame({"t": t / 2, "x": 3 * np.exp(-0.55 * t) + rng.normal(0, 0.01, 8)})
+    other = pd.DataFrame({"t": t, "x": [1.36, 0.45, 0.15, 0.05, -0.01, 0.001, -0.002, 0.001]})
+
+    assert fit(data, ["x' = -k*x"]).score(other)["x"] > 0.99

@@ -164,8 +164,8 @@ def _unit(columns: Array) -> Array:
 
 def _solved(columns: Array, target: Array) -> tuple[Array, float]:
     """The least-squares coefficients, and the squared error that they leave."""
-    if not len(columns):
-        return np.zeros(0), float(target @ target)
+    if not 0 < len(columns) <= len(target):  # nothing to fit, or nothing to learn from a fit
+        return np.zeros(len(columns)), float(target @ target)
     sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns)) + 1e-300
     # The problem is so small that NumPy's wrapper would cost more than the work.
     pivots = np.zeros(len(columns), dtype=np.int32)
