@@ -127,7 +127,7 @@ class Selection:
         best = self.best
         # Around a model that fits down to the noise, a few more terms need no fresh look.
         grown = len(self._pool) > FRESH * self._weakly_screened
-        if best is None or grown or not is_noise_limited(best.fit):
+        if best is None or not is_noise_limited(best.fit) or (grown and not self._will_do(best)):
             self._weakly_screened = len(self._pool)
             if not self._separate:
                 self._screen(None, None)
@@ -148,6 +148,9 @@ class Selection:
                 return
             if self._frame.is_wide and is_adequate(best.fit):
                 return
+            # The next round screens around it anyway, and with a richer pool.
+            if self._rounds == 1 and self._weak and self._will_do(best):
+                return
             if passes and self._is_premature(best):
                 return
             if self._screened_around == (version := (best.model.structure, self._screened)):
@@ -155,6 +158,10 @@ class Selection:
             self._screened_around = version
             for experiment in self._samples if self._separate else [None]:
                 self._screen(best.fit, experiment)
+
+    def _will_do(self, best: Entry) -> bool:
+        """Whether it is simple and leaves only noise."""
+        return is_noise_limited(best.fit) and self._frame.intricacy(best.model) <= 1
 
     def _is_premature(self, best: Entry) -> bool:
         """Whether the first pool gives only an imitation, which a richer one is about to better."""

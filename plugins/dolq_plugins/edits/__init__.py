@@ -13,6 +13,8 @@ from dolq_plugins.edits.translation import read, written
 
 # An equation with more constants than this may be a polynomial that imitates a curve.
 FEW_CONSTANTS = 3
+# Only a short law can beat one that is simple and adequate, and so many steps reach those.
+FEW_STEPS = 3
 # The terms of so many of the closest laws are offered, and of so many short ones.
 OFFERED = 8
 # In one turn so many equations are edited, those that fit worst.
@@ -48,14 +50,18 @@ class Edits(Proposer):
         if not states or (own and feedback.adequate):
             return []
         # An intricate imitation bends the path to its needs, so the weak form has the first say.
-        around = memory.turns > 0 or (feedback.adequate and feedback.simple)
+        will_do = feedback.adequate and feedback.simple
+        around, steps = (
+            memory.turns > 0 or will_do,
+            min(self.steps, FEW_STEPS) if will_do else self.steps,
+        )
         with np.errstate(all="ignore"):
-            terms, models = self._search(best, states, around, context)
+            terms, models = self._search(best, states, around, steps, context)
         memory.turns, memory.favourite = memory.turns + 1, models[0]
         return [*terms, *models]
 
     def _search(
-        self, best: Model, states: list[str], around: bool, context: Context
+        self, best: Model, states: list[str], around: bool, steps: int, context: Context
     ) -> tuple[list[Term], list[Model]]:
         """The terms of the leading laws, and the candidates of the closest and of short ones."""
         hints, terms = read(best.terms), list[Term]()
@@ -64,7 +70,7 @@ class Edits(Proposer):
             if (regression := context.regression(state, around)) is None:
                 continue
             search = Search(regression, hints, context.check)
-            search.run(read(best.equation(state)), self.steps)
+            search.run(read(best.equation(state)), steps)
             for system, fits in zip(systems, search.leaders(OFFERED), strict=True):
                 laws = [written(fit.law, fit.coefficients, regression) for fit in fits]
                 terms += (term for law in laws for term in law)
