@@ -18,7 +18,6 @@ from tempfile import TemporaryDirectory
 import httpx
 from huggingface_hub import snapshot_download
 
-QUANTIZATION = {"135M": [], "1.7B": ["--quantize", "q8_0"]}
 FILES = ["config.json", "generation_config.json", "model.safetensors", "*token*.json"]
 MODELFILE = '''FROM ./weights
 TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
@@ -81,7 +80,7 @@ def _create(ollama: Path, model: str, size: str, environment: dict[str, str]) ->
     with TemporaryDirectory(dir=environment["HOME"]) as scratch:
         shutil.copytree(weights, Path(scratch, "weights"))  # Ollama refuses the cache's links
         Path(scratch, "Modelfile").write_text(MODELFILE)
-        command = [ollama, "create", model, *QUANTIZATION[size]]
+        command = [ollama, "create", model, "--quantize", "q8_0"]
         subprocess.run(command, cwd=scratch, env=environment, check=True)
 
 

@@ -16,7 +16,9 @@ def stencils(times: Array, order: int) -> Array:
         gaps = scaled - own
         gaps[k] = 1
         products *= gaps
-    return np.moveaxis(1 / products / np.linalg.norm(1 / products, axis=0), 0, -1)
+    weights: Array = 1 / products
+    weights /= np.linalg.norm(weights, axis=0)
+    return np.moveaxis(weights, 0, -1)
 
 
 def differences(weights: Array, values: Array) -> Array:

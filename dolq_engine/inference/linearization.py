@@ -136,7 +136,7 @@ class Smoother:
         band = np.zeros(2 * count * size * height)
 
         def place(i: Array, j: Array) -> Array:
-            return j * (height - 1) + 2 * self._width + i
+            return np.asarray(j * (height - 1) + 2 * self._width + i)
 
         def couple(link: Links, own: slice) -> None:
             i, j = multipliers[link.rows[own], :, None], shifts[link.sources[own], None]

@@ -99,7 +99,7 @@ class System:
         if method.implicit:
             after = _attempt(method, lambda x, s: rates(x, s, given), *work, *accuracy)
         else:
-            (*points, outcome), stages = _blank(method, size), []
+            (*points, outcome), stages = _blank(method, size), list[Any]()
             for point in points:
                 stages += rates.call([*point.call(work + stages, True), given], True)
             (after,) = outcome.call(work + accuracy + stages, True)
