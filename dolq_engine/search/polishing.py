@@ -12,6 +12,7 @@ from dolq_engine.scoring.adequacy import (
     WHITE,
     Calibration,
     errors,
+    explains,
     is_exact,
     is_precise,
     share,
@@ -65,6 +66,8 @@ def polished(archive: Archive, entry: Entry) -> tuple[Fit, Calibration]:
 
     def best() -> tuple[Fit, Calibration]:
         sound = [x for x in outcomes if x is outcomes[0] or x[0].converged]
+        # Noise that excuses a fit which misses the data is only the model's error.
+        sound = [x for x in sound if explains(x[0])] or sound
         return max(sound, key=merit) if len(sound) > 1 else sound[0]
 
     leader, weighed = best()

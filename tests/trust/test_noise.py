@@ -205,3 +205,15 @@ def test_a_forecast_believes_known_deviations(scatter):
     [step] = fit(table, DECAY).forecast([7]).itertuples()
 
     assert step.x_measured_high - step.x_measured_low == pytest.approx(2 * 1.96 * 0.54, rel=0.15)
+
+
+def test_no_noise_is_chosen_under_which_a_sound_model_fails():
+    """Influenza in a boarding school: British Medical Journal, 4 March 1978."""
+    in_bed = [3, 8, 26, 76, 225, 298, 258, 233, 189, 128, 68, 29, 14, 4]
+    table = pd.DataFrame({"t": range(14), "I": in_bed})
+
+    result = fit(table, ["S + I -> 2 I; beta*S*I", "I -> ; g*I"])
+
+    assert result.verdict == "ambiguous"
+    low, high = result.constants["g"].interval or (0, np.inf)
+    assert low < 0.46 < high
