@@ -211,7 +211,13 @@ class Selection:
             return not self._archive.has_tried(self._complete(known, terms, separate), frame)
 
         is_sharp = best is not None and is_noise_limited(best.fit)
-        systems = finalists(options, frame.prior, is_new, bool(around), is_sharp)
+        # What only an LLM's word puts behind is still a rival, so it must be fitted too.
+        priors = (
+            [frame.prior, frame.unaided] if frame.names.hearsay and frame.names else [frame.prior]
+        )
+        systems = [
+            x for prior in priors for x in finalists(options, prior, is_new, bool(around), is_sharp)
+        ]
         models = [self._complete(known, terms, separate) for terms in systems]
         self._fit(models, around.path if around else None)
         self._prune()

@@ -193,6 +193,15 @@ def test_a_mechanism_keeps_the_rivals_of_the_searchs_own_form_of_it(run):
     assert len(told.rivals) >= len(alone.rivals)
 
 
+def test_named_shapes_do_not_keep_the_rivals_from_being_fitted(run):
+    data = plan(["odebench"], ["hill-activation"], [Condition(noise=0.01)], [101])[0].data()
+    losses = ["k*(x0 - A)", "k*(x0 - A) + s*(x0**4 - A**4)", "k*sign(x0 - A)*abs(x0 - A)**n"]
+    values = ["k = 0.7", "A = 1.6", "s = 0.01", "n = 1.25"]
+    cooling = [{"statements": [f"x0' = -({loss})"], "values": values} for loss in losses]
+    answer = run(data, Scripted(mechanisms=[cooling]), proposer=["library", "llm"]).answer
+    assert any("x0**2" in rival.equations["x0"] for rival in answer.rivals)
+
+
 def test_the_scientist_grades_some_undisputed_terms_too(context_with):
     ours, theirs = (parse_system({"healthy": "-healthy", "sick": x}) for x in ("2*sick", "3*t"))
     named = Scored(ours, 0, {}, mechanism=Mechanism("growth", ()))
