@@ -43,7 +43,9 @@ def review(session: Session, archive: Archive) -> None:
     """A model that does not explain the data is worth no ranking and no names."""
     evaluators = session.active(session.team.evaluators).items()
     reviewers = {name: e for name, e in evaluators if type(e).review is not Evaluator.review}
-    if not reviewers or (best := leader(session, archive)) is None or not explains(best.fit):
+    if not reviewers or (best := leader(session, archive)) is None:
+        return
+    if not (explains(best.fit) or archive.leaves_noise(best)):
         return
     feedback = standings(session, archive, best)
     context = replace(session.context_in(best.frame), data=session.context.data, feedback=feedback)
