@@ -95,7 +95,11 @@ def forecast(
 
     def refitted(experiments: tuple[Experiment, ...]) -> Fit | None:
         part = Record.of(replace(data, experiments=experiments), timing, fit.model.origin)
-        if len(part.value) < 2 * fit.spent or part.columns.keys() != record.columns.keys():
+        starts = fit.tangent.smoother.starts * len(experiments) / len(data.experiments)
+        if (
+            len(part.value) < 2 * (len(fit.vector) + starts)
+            or part.columns.keys() != record.columns.keys()
+        ):
             return None
         smooth = Smooth(part)
         return fitter.fit(fit.model, smooth, weigh(smooth), fit.path_on(part), fit.values)
