@@ -59,7 +59,9 @@ def test_the_command_as_typed_and_its_replay(ollama):
 
 def test_the_openai_backend_against_v1(ollama):
     address = ["--backend", "openai", "--base-url", f"http://{ollama[0]}/v1"]
-    assert_both_roles_were_paid(command("run", *address, "--iterations", "1"))
+    # No seed is sent here, and a reply that rambles through the room for thinking takes minutes.
+    short = ["--iterations", "1", "--set", "openai.reasoning_effort=none"]
+    assert_both_roles_were_paid(command("run", *address, *short))
 
 
 def test_a_missing_model_is_found_before_any_work(ollama):
