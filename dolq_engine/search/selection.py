@@ -160,8 +160,9 @@ class Selection:
                 self._screen(best.fit, experiment)
 
     def _will_do(self, best: Entry) -> bool:
-        """Whether it is simple and leaves only noise."""
-        return is_noise_limited(best.fit) and self._frame.intricacy(best.model) <= 1
+        """Whether it is simple and leaves only noise. An LLM makes its own terms look simple."""
+        simple = self._frame.intricacy(best.model) <= 1
+        return simple and is_noise_limited(best.fit) and not self._frame.names.hearsay
 
     def _is_premature(self, best: Entry) -> bool:
         """Whether the first pool gives only an imitation, which a richer one is about to better."""
