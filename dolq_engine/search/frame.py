@@ -171,11 +171,11 @@ class Frame:
             model = held(model, self.unmeasured)
         return separated(model, separate) if not self.knowledge.separate else model
 
-    def intricacy(self, model: Model) -> float:
+    def intricacy(self, model: Model, prior: Prior | None = None) -> float:
         """What the costliest equation's shapes cost, as a multiple of what counts as simple."""
         simple = SIMPLE + SIMPLE_CHOICES * math.log(len(self.data.variables) - 1)
         equations = (chosen(model.equation(state)) for state in self.open)
-        costs = (self.prior.structure(terms) + 2 * len(terms) for terms in equations)
+        costs = ((prior or self.prior).structure(terms) + 2 * len(terms) for terms in equations)
         return max(costs, default=0) / simple
 
 

@@ -65,7 +65,8 @@ class Loop:
             for number in range(1, session.settings.iterations + 1):
                 before = self._feedback.best and self._feedback.best.candidate.structure
                 self._update(round=number)
-                self._advance(self._propose())
+                early = number == 1 < session.settings.iterations and bool(session.team.proposers)
+                self._advance(self._propose(), early)
                 self._evaluate()
                 best = self._announce()
                 # One imitation can always be bettered by another, so that is no progress for long.
@@ -144,10 +145,10 @@ class Loop:
     def _tokens(self) -> int:
         return self._base.llm.tokens if self._base.llm else 0
 
-    def _advance(self, proposed: list[Model]) -> None:
+    def _advance(self, proposed: list[Model], early: bool = False) -> None:
         method, minimize = self._session.team.method, self._archive.fitter.minimize
         if method is None:
-            self._selection.advance(proposed)
+            self._selection.advance(proposed, early)
             return
 
         def allowed(term: Term) -> bool:

@@ -72,10 +72,10 @@ class Selection:
             rates = (rate + 0 * self.points["t"] for rate in best.model.rates(self.points))
             self.rates = dict(zip(best.model.states, rates, strict=True))
         self._maker = ColumnMaker(pool, self.points)
-        self._screened, self._weakly_screened, self._rounds = (0, 0), 0, 0
+        self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
         self._pruned: set[Entry] = set()
-        self._stand_ins: set[tuple[object, ...]] = set()
+        self._degrees = [1, 2]  # of the stand-ins that are yet to be tried
         self._samples = sorted({0, len(frame.smooth.record.rows) - 1})
 
     @property
@@ -90,9 +90,11 @@ class Selection:
             return not self._frame.open
         return min(best.fit.impacts.values(), default=math.inf) > NEEDED
 
-    def advance(self, proposed: Iterable[Model]) -> None:
-        """Try the candidates as they stand, then recombine whatever is new in the pool."""
-        self._rounds += 1
+    def advance(self, proposed: Iterable[Model], early: bool = False) -> None:
+        """Try the candidates as they stand, then recombine whatever is new in the pool.
+
+        It is `early` if a richer pool is about to come.
+        """
         models = (self._complete(self._known, self._allowed(model.terms)) for model in proposed)
         fresh = [model for model in models if not self._archive.has_tried(model, self._frame)]
         if self._weak:
@@ -100,8 +102,8 @@ class Selection:
         if self._screened != self._pool.version and self._frame.open:
             self._screened = self._pool.version
             if self._weak:
-                self._recombine()
-        self._descend()
+                self._recombine(early)
+        self._descend(early)
         if self._weak and (self.best is None or not explains(self.best.fit)):
             self.try_known()
 
@@ -123,11 +125,11 @@ class Selection:
         experiment = 0 if self._separate else None
         return linear.regression(noises(linear.rate), experiment, state in self._frame.positive)
 
-    def _recombine(self) -> None:
+    def _recombine(self, early: bool) -> None:
         best = self.best
         # Around a model that fits down to the noise, a few more terms need no fresh look.
         grown = len(self._pool) > FRESH * self._weakly_screened
-        if best is None or not is_noise_limited(best.fit) or (grown and not self._will_do(best)):
+        if best is None or not (self._will_do(best) if grown else is_noise_limited(best.fit)):
             self._weakly_screened = len(self._pool)
             if not self._separate:
                 self._screen(None, None)
@@ -135,23 +137,20 @@ class Selection:
             if self._separate or (self._sharing.is_open and not (best and is_adequate(best.fit))):
                 for experiment in self._samples:
                     self._screen(None, experiment)
-        self._descend()
-        for degree in () if self.best and self._is_premature(self.best) else (1, 2):
-            if not self._separate and (stand_in := self._polynomial(degree)):
+        self._descend(early)
+        while self._degrees and not self._separate and self._may_be_misled(early):
+            if stand_in := self._polynomial(self._degrees.pop(0)):
                 self._screen(stand_in, None)
-                self._descend()
+                self._descend(early)
 
-    def _descend(self) -> None:
+    def _descend(self, early: bool) -> None:
         """Screen around the best fit for as long as that brings a better one."""
-        for passes in range(PASSES):
+        for _ in range(PASSES):
             if (best := self.best) is None or self.is_settled or not len(self._pool):
                 return
             if self._frame.is_wide and is_adequate(best.fit):
                 return
-            # The next round screens around it anyway, and with a richer pool.
-            if self._rounds == 1 and self._weak and self._will_do(best):
-                return
-            if passes and self._is_premature(best):
+            if early and self._weak and not self._may_be_misled(early):
                 return
             if self._screened_around == (version := (best.model.structure, self._screened)):
                 return
@@ -159,14 +158,17 @@ class Selection:
             for experiment in self._samples if self._separate else [None]:
                 self._screen(best.fit, experiment)
 
-    def _will_do(self, best: Entry) -> bool:
-        """Whether it is simple and leaves only noise. An LLM makes its own terms look simple."""
-        simple = self._frame.intricacy(best.model) <= 1
-        return simple and is_noise_limited(best.fit) and not self._frame.names.hearsay
+    def _may_be_misled(self, early: bool) -> bool:
+        """Whether the weak form may be at fault. An early imitation shows only a lack of terms."""
+        if (best := self.best) is None:
+            return True
+        imitates = early and self._frame.intricacy(best.model) > INTRICATE
+        return not (imitates or is_adequate(best.fit))
 
-    def _is_premature(self, best: Entry) -> bool:
-        """Whether the first pool gives only an imitation, which a richer one is about to better."""
-        return self._rounds == 1 and self._frame.intricacy(best.model) > INTRICATE
+    def _will_do(self, best: Entry) -> bool:
+        """Whether it leaves only noise, and is simple by more than the names that it was given."""
+        frame = self._frame
+        return is_noise_limited(best.fit) and frame.intricacy(best.model, frame.unaided) <= 1
 
     def _screen(self, around: Fit | None, experiment: int | None) -> None:
         """Screen each open equation, around a fit or else in weak form, and fit the finalists.
@@ -261,29 +263,17 @@ class Selection:
         return True
 
     def _polynomial(self, degree: int) -> Fit | None:
-        """A fit in which the doubtful equations have every term up to this degree.
+        """A fit in which the open equations have every term up to this degree.
 
         Where stiff or coarse data mislead the weak form, this can still follow the trajectory.
         """
-        frame, best, states = self._frame, self.best, list(self._frame.open)
-        if self._weak is None or (best is not None and is_exact(best.fit)):
+        frame, shapes = self._frame, [shape for shape in self._pool if shape.degree <= degree]
+        room = len(frame.smooth.record.value) / len(frame.open) / POLYNOMIAL_ROWS
+        if self._weak is None or not 0 < len(shapes) <= min(room, POLYNOMIAL_TERMS):
             return None
-        known, kept = self._known, []
-        if best is not None and is_adequate(best.fit):
-            known, kept = known_part(best.model), chosen(best.model.terms)
-            costs = (frame.prior.structure(chosen(best.model.equation(x))) for x in states)
-            states = [state for state, cost in zip(states, costs, strict=True) if cost > PLAUSIBLE]
-        shapes = [shape for shape in self._pool if shape.degree <= degree]
-        room = min(
-            POLYNOMIAL_TERMS, len(frame.smooth.record.value) / len(frame.open) / POLYNOMIAL_ROWS
-        )
-        if not states or not 0 < len(shapes) <= room or (degree, *states) in self._stand_ins:
-            return None
-        self._stand_ins.add((degree, *states))
-        terms = [term for term in kept if term.state not in states]
-        terms += self._allowed(Term.of(shape, state) for state in states for shape in shapes)
+        terms = self._allowed(Term.of(shape, state) for state in frame.open for shape in shapes)
         fitter = self._archive.fitter
-        model = self._weak.fit(known.with_terms(terms), fitter.minimize, states)
+        model = self._weak.fit(self._known.with_terms(terms), fitter.minimize, frame.open)
         return fitter.fit(model, frame.smooth, self._archive.calibration.weights)
 
     @property

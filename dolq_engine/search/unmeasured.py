@@ -6,16 +6,16 @@ filtered, plus a start or doses that fade, and a linear regression finds where i
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import chain, combinations, combinations_with_replacement, product
+from itertools import chain, combinations_with_replacement
 
 import numpy as np
 
-from dolq_engine.arrays import Array, Indices
+from dolq_engine.arrays import Array
 from dolq_engine.inference.record import NODES, Record
 from dolq_engine.model.parsing import parse_terms
 from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
+from dolq_engine.search.screening.exhaustive import Regressions, pairs_of_subsets, subsets_of
 from dolq_engine.search.screening.linearized import Linearized
 
 # So many rates of fading are tried.
@@ -97,17 +97,13 @@ def _driving(
     acting = [k for k in lone if shapes[k].degree < 2 or state in shapes[k].variables]
     span, rows = np.ptp(record.times[record.rows[0]]), len(record.rows[0])
     costs = np.array([WORTH * (1 + shape.degree / 2) for shape in shapes] * 2 + [0])
-    few, loss = _subsets(count, 3), np.array([[shapes.index(_products([state])[1])]])
-    alone = {x: _best(weighed, weighed[:0], target, few, x.price * costs[count:])[0] for x in KINDS}
+    few, loss = subsets_of(count, 3), np.array([[shapes.index(_products([state])[1])]])
+    alone = Regressions(weighed[None], target, few)
 
-    def seed(h: int, m: int, kind: Kind, effects: Array) -> Seed:
-        priced, subsets = kind.price * costs, loss if kind.bare else _pairs_of_subsets(count)
-        fits = [
-            _best(np.vstack([weighed, x[:count]]), x[count:], target, subsets, priced)
-            for x in effects
-        ]
-        k = min(range(RATES), key=lambda k: fits[k][0])
-        merit, coefficients, starts = fits[k]
+    def seed(h: int, m: int, kind: Kind, regressions: Regressions) -> Seed:
+        priced = kind.price * costs
+        merit, k, coefficients, starts = regressions.best(priced)
+        merit += priced[h] + priced[m] - alone.best(priced[count:])[0]
         values = np.append(coefficients[count:], starts) @ filtered[k]
         sign = np.sign(values.mean()) or 1.0
         terms = [_term(state, shapes[m] * own, sign), _term(name, shapes[h] * own, -rates[k])]
@@ -115,9 +111,7 @@ def _driving(
         terms += [
             _term(name, x, sign * c) for x, c in zip(shapes, coefficients[count:], strict=True) if c
         ]
-        return Seed(
-            merit + priced[h] + priced[m] - alone[kind], terms, sign * values, sign * starts
-        )
+        return Seed(merit, terms, sign * values, sign * starts)
 
     for h in fading:
         rates = np.geomspace(0.3 / span, rows / 3 / span, RATES) / np.abs(plain[h]).mean()
@@ -125,7 +119,12 @@ def _driving(
         for m in acting:
             effects = equation.effects((filtered * plain[m]).reshape(-1, plain.shape[1]))
             effects = effects.reshape(RATES, -1, len(target))
-            yield [seed(h, m, kind, effects) for kind in KINDS]
+            tables = np.hstack([np.broadcast_to(weighed, (RATES, *weighed.shape)), effects])
+            full, bare = (
+                Regressions(tables, target, subsets, forced=effects.shape[1] - count)
+                for subsets in (pairs_of_subsets(count), loss)
+            )
+            yield [seed(h, m, kind, bare if kind.bare else full) for kind in KINDS]
 
 
 def _filtered(record: Record, sources: Array, decays: Array, dose: str | None) -> Array:
@@ -158,50 +157,8 @@ def _law(equation: Linearized, offered: list[Term], new: dict[str, Array]) -> li
     columns = np.array([t.shape.evaluate(points, t.inner) + 0 * points["t"] for t in offered])
     weighed = equation.effects(np.nan_to_num(columns))
     costs = np.array([*(WORTH * (1 + min(t.shape.degree, 4) / 2) for t in offered), 0])
-    _, values, _ = _best(weighed, weighed[:0], equation.rest, _subsets(len(offered), 3), costs)
+    values = Regressions(weighed[None], equation.rest, subsets_of(len(offered), 3)).best(costs)[2]
     return [t.with_values((c, *t.inner)) for t, c in zip(offered, values, strict=True) if c]
-
-
-def _best(
-    columns: Array, forced: Array, target: Array, subsets: Indices, costs: Array
-) -> tuple[float, Array, Array]:
-    """The merit of the best subset, with the coefficients of all columns and of the `forced` ones.
-
-    Subsets are padded with the index after the last column.
-    """
-    table = np.vstack([columns, 0 * target, forced])
-    norms = np.linalg.norm(table, axis=1) + 1e-300
-    table = table / norms[:, None]
-    always = np.tile(len(columns) + 1 + np.arange(len(forced)), (len(subsets), 1))
-    members, overlaps = np.hstack([subsets, always]), table @ target
-    grams = (table @ table.T)[members[..., None], members[:, None]] + 1e-10 * np.eye(
-        members.shape[1]
-    )
-    solutions = np.linalg.solve(grams, overlaps[members, None])[..., 0]
-    errors = np.maximum(
-        target @ target - (solutions * overlaps[members]).sum(1), 1e-9 * target @ target
-    )
-    merits = np.nan_to_num(np.log(errors) + costs[subsets].sum(1), nan=np.inf)
-    best, coefficients = int(merits.argmin()), np.zeros(len(table))
-    coefficients[members[best]] = solutions[best] / norms[members[best]]
-    return float(merits[best]), coefficients[: len(columns)], coefficients[len(columns) + 1 :]
-
-
-@cache
-def _subsets(count: int, most: int) -> Indices:
-    sizes = (combinations(range(count), size) for size in range(most + 1))
-    return np.array(
-        [(*subset, *[count] * (most - len(subset))) for size in sizes for subset in size]
-    )
-
-
-@cache
-def _pairs_of_subsets(count: int) -> Indices:
-    """At most two of the first `count` columns, with at most two of the next."""
-    few = _subsets(count, 2)
-    return np.array(
-        [(*a, *b) for a, b in product(np.where(few == count, 2 * count, few), few + count)]
-    )
 
 
 def _monomials(names: Sequence[str], known: Sequence[Term]) -> list[Shape]:
