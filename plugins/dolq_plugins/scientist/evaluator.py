@@ -75,15 +75,15 @@ class Scientist(Evaluator):
         others = {x.candidate.structure: x.candidate for x in feedback.rivals}
         others.pop(candidate.structure, None)
         models = [candidate, *list(others.values())[:MOST_RIVALS]]
-        agreed = set.intersection(*({term.id for term in model.terms} for model in models))
-        if len(models) == 1 and feedback.best and feedback.best.mechanism:
+        named = feedback.best and feedback.best.mechanism
+        if len(models) == 1 and named:
             return []
-        every = {term.id: term for model in reversed(models) for term in model.terms}
+        every, agreed = _compared(models)
         disputed = [term for id, term in every.items() if id not in agreed]
         # The terms that all share are graded too, since that shows how far to trust the ranking.
         shared = [term for term in candidate.terms if term.id in agreed]
-        named = feedback.best and feedback.best.mechanism
-        terms = [*shared[: CONTROLS if named else None], *disputed][:MOST_TERMS]
+        room = CONTROLS if named else max(MOST_TERMS - len(disputed), CONTROLS)
+        terms = [*shared[:room], *disputed][:MOST_TERMS]
         if not terms:
             return []
         assert context.llm is not None
@@ -116,8 +116,7 @@ class Scientist(Evaluator):
         others = [rival.candidate for rival in feedback.rivals if ripe]
         others = [other for other in others if other.structure != candidate.structure]
         models = [candidate, *others[:MOST_RIVALS]]
-        terms = {term.id: term for model in reversed(models) for term in model.terms}
-        agreed = set.intersection(*({term.id for term in model.terms} for model in models))
+        terms, agreed = _compared(models)
         evidence = {id: (id, term.coefficient > 0, id not in agreed) for id, term in terms.items()}
         for id in agreed:  # the end of a dispute is no reason to ask again
             if disputed := memory.graded.get((*evidence[id][:2], True)):
@@ -171,6 +170,12 @@ class Scientist(Evaluator):
             int(memory.rng.integers(2**30)),
         )
         return context.llm.ask(request, "evaluator", salvage=not paper)
+
+
+def _compared(models: Sequence[Candidate]) -> tuple[dict[str, Term], set[str]]:
+    """Every term by its id, as the first model with it has it, and the ids that all share."""
+    terms = {term.id: term for model in reversed(models) for term in model.terms}
+    return terms, set.intersection(*({term.id for term in model.terms} for model in models))
 
 
 def _memory(context: Context) -> Memory:
