@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 
-import loky
+from dolq_engine.loading import LOADING
 
 # Work on fewer numbers than this would not repay a thread.
 GRAIN = 500_000
@@ -17,7 +17,10 @@ _inside = ContextVar("inside", default=False)
 
 def cores() -> int:
     """How many cores this process may use, within a container's or a job's allowance."""
-    return int(loky.cpu_count())
+    with LOADING:
+        from loky import cpu_count  # a small run never asks
+
+    return int(cpu_count())
 
 
 def pieces(count: int, numbers: int, least: int = 1) -> list[slice]:

@@ -1,6 +1,6 @@
 """How well a model's simulation matches data, including data that it was not fitted to."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -81,20 +81,9 @@ def forecast(
     """Refit without the last experiment, or the last quarter of the time, and predict that."""
     record, data = fit.record, fit.record.data
     timing = record.timing.model_copy(update={"own_clocks": False})  # the record's data have theirs
-    whole = len(record.rows) > 2 and len(fit.values) == 1
-    ends = [e.times[round((len(e.times) - 1) * (1 - HELD_OUT))] for e in data.experiments]
-    early = tuple(e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True))
-    has_memory = fit.model.delays or fit.model.jumps
-    every = data.experiments[:-1] if whole else early
-    late = (
-        early
-        if has_memory or fit.model.starts
-        else [e.part(slice(-MOST_EARLY, None)) for e in early]
-    )
-    some = every[:MOST_OTHERS] if whole else tuple(late)
 
-    def refitted(experiments: tuple[Experiment, ...]) -> Fit | None:
-        part = Record.of(replace(data, experiments=experiments), timing, fit.model.origin)
+    def refitted(experiments: Sequence[Experiment]) -> Fit | None:
+        part = Record.of(replace(data, experiments=tuple(experiments)), timing, fit.model.origin)
         starts = fit.tangent.smoother.starts * len(experiments) / len(data.experiments)
         if (
             len(part.value) < 2 * (len(fit.vector) + starts)
@@ -104,18 +93,25 @@ def forecast(
         smooth = Smooth(part)
         return fitter.fit(fit.model, smooth, weigh(smooth), fit.path_on(part), fit.values)
 
-    refit = refitted(some)
-    is_short = sum(len(e.times) for e in some) < sum(len(e.times) for e in every)
-    if is_short and not (refit and np.allclose(refit.model.values, fit.model.values, AGREEING, 0)):
-        refit = refitted(every)
-    if refit is None:
-        return None
-    if whole:
-        last = replace(data, experiments=data.experiments[-1:])
+    def quickly(some: Sequence[Experiment], every: Sequence[Experiment]) -> Fit | None:
+        refit = refitted(some)
+        is_short = sum(len(e.times) for e in some) < sum(len(e.times) for e in every)
+        agrees = refit and np.allclose(refit.model.values, fit.model.values, AGREEING, 0)
+        return refitted(every) if is_short and not agrees else refit
+
+    if len(record.rows) > 2 and len(fit.values) == 1:
+        *others, last = data.experiments
         start = dict(zip(fit.model.states, fit.path[record.firsts[-1]].tolist(), strict=True))
-        other = restarted(refit.model, last, timing, fitter, start)
+        refit, held = quickly(others[:MOST_OTHERS], others), replace(data, experiments=(last,))
+        other = refit and restarted(refit.model, held, timing, fitter, start)
         scores = other and r_squared(other.record, simulated(other, fitter.advance))
         return ("the last experiment", scores) if scores else None
+    ends = [e.times[round((len(e.times) - 1) * (1 - HELD_OUT))] for e in data.experiments]
+    early = [e.part(e.times <= end) for e, end in zip(data.experiments, ends, strict=True)]
+    has_memory = fit.model.delays or fit.model.jumps
+    kept = slice(None if has_memory or fit.model.starts else -MOST_EARLY, None)
+    if (refit := quickly([e.part(kept) for e in early], early)) is None:
+        return None
     # Chaos forgets its start, so a model without a memory goes on from the last fitted state.
     origins = [rows[0 if has_memory else -1] for rows in refit.record.rows]
     predicted = _simulated(record, refit, origins, fitter.advance)

@@ -12,8 +12,6 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from multiprocessing import resource_tracker
 
-import loky
-
 from dolq_engine.errors import DolqError, InputError
 from dolq_engine.loading import LOADING
 
@@ -42,7 +40,9 @@ def _processes(jobs: int) -> Iterator[Executor]:
     with ExitStack() as stack:
         with LOADING, _safe_path():
             # Unlike the standard pool, loky's does not run the user's script again in each worker.
-            pool = loky.ProcessPoolExecutor(
+            from loky import ProcessPoolExecutor
+
+            pool = ProcessPoolExecutor(
                 jobs, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD | SAFE_PATH
             )
             stack.callback(pool.shutdown, kill_workers=True)

@@ -66,8 +66,8 @@ def _march(
             steps //= 2
         before = work[active, -3]
         alone = active.size <= FEW and (len(work) <= FEW or taken >= 64)
-        method = IMPLICIT if implicit else NARROW if alone else WIDE
-        work[active] = rows = system.step(method, work[active], given[active], steps)
+        stepping = IMPLICIT if implicit else NARROW if alone else WIDE
+        work[active] = rows = system.step(stepping, work[active], given[active], steps)
         done, wish, stiffness = rows[:, -3:].T
         taken += steps
         going, held = (done < 1) & (wish > STALLED), done < 0

@@ -15,7 +15,7 @@ from dolq_plugins.casadi.steps import Rates, dormand_prince, next_step, rosenbro
 ROWS_A_CALL, BUFFERS = 3072, 64
 
 
-class Method(NamedTuple):
+class Stepping(NamedTuple):
     """Each instruction of a step acts on so many hops, its `lanes`."""
 
     implicit: bool
@@ -30,7 +30,7 @@ class Method(NamedTuple):
 
 
 # CasADi's virtual machine spends most of its time between instructions, so lanes save that.
-WIDE, NARROW, IMPLICIT = Method(False, 64), Method(False, 1), Method(True, 1)
+WIDE, NARROW, IMPLICIT = Stepping(False, 64), Stepping(False, 1), Stepping(True, 1)
 
 
 class System:
@@ -41,24 +41,24 @@ class System:
         self._step = cache(self._new_step)
         self._buffer = lru_cache(BUFFERS)(self._new_buffer)
 
-    def step(self, method: Method, work: Array, given: Array, steps: int) -> Array:
+    def step(self, stepping: Stepping, work: Array, given: Array, steps: int) -> Array:
         """The rows of `work` after so many attempts."""
         cuts = [slice(k, k + ROWS_A_CALL) for k in range(0, len(work), ROWS_A_CALL)]
         calls = [
-            self._call(method, work[own], given[own], steps, number)
+            self._call(stepping, work[own], given[own], steps, number)
             for number, own in enumerate(cuts)
         ]
         return np.concatenate(side_by_side(operator.call, calls))
 
     def _call(
-        self, method: Method, work: Array, given: Array, steps: int, number: int
+        self, stepping: Stepping, work: Array, given: Array, steps: int, number: int
     ) -> Callable[[], Array]:
         """Calls that differ in their `number` may run at once."""
-        blocks = -(-len(work) // method.lanes)
-        buffer, evaluate = self._buffer(method, blocks, number)
+        blocks = -(-len(work) // stepping.lanes)
+        buffer, evaluate = self._buffer(stepping, blocks, number)
 
         def call() -> Array:
-            padded = np.arange(blocks * method.lanes)
+            padded = np.arange(blocks * stepping.lanes)
             before, fixed = (table.take(padded, axis=0, mode="clip") for table in (work, given))
             after = np.empty(before.shape)
             buffer.set_arg(0, before.data)
@@ -71,15 +71,15 @@ class System:
 
         return call
 
-    def _new_buffer(self, method: Method, blocks: int, number: int) -> Any:
-        return self._step(method).map(blocks).buffer()
+    def _new_buffer(self, stepping: Stepping, blocks: int, number: int) -> Any:
+        return self._step(stepping).map(blocks).buffer()
 
-    def _rates(self, method: Method) -> Any:
+    def _rates(self, stepping: Stepping) -> Any:
         """Of the states, the share that is done, and what is given. Each has a row a lane."""
         model, variables, size = self._model, self._variables, len(self._model.states)
         inputs = len(variables) - 1 - size
-        state, done = method.symbol(size), method.symbol(1)
-        given = method.symbol(1 + len(variables) + inputs + len(model.constants))
+        state, done = stepping.symbol(size), stepping.symbol(1)
+        given = stepping.symbol(1 + len(variables) + inputs + len(model.constants))
         span, *parts = casadi.horzsplit(given)
         start, slopes = parts[: len(variables)], parts[len(variables) :][:inputs]
         elapsed = done * span
@@ -90,27 +90,27 @@ class System:
         scaled = casadi.densify(casadi.horzcat(*(span * rate for rate in rates)))
         return casadi.Function("rates", [state, done, given], [scaled])
 
-    def _new_step(self, method: Method) -> Any:
-        rates, size = self._rates(method), len(self._model.states)
+    def _new_step(self, stepping: Stepping) -> Any:
+        rates, size = self._rates(stepping), len(self._model.states)
         width = rates.size2_in(2)
-        tables = [method.kind.sym("table", size + n, method.lanes) for n in (3, width + 1)]
+        tables = [stepping.kind.sym("table", size + n, stepping.lanes) for n in (3, width + 1)]
         work = casadi.horzsplit(tables[0].T, [0, *range(size, size + 4)])
         given, *accuracy = casadi.horzsplit(tables[1].T, [0, width, width + size, width + size + 1])
-        if method.implicit:
-            after = _attempt(method, lambda x, s: rates(x, s, given), *work, *accuracy)
+        if stepping.implicit:
+            after = _attempt(stepping, lambda x, s: rates(x, s, given), *work, *accuracy)
         else:
-            (*points, outcome), stages = _blank(method, size), list[Any]()
+            (*points, outcome), stages = _blank(stepping, size), list[Any]()
             for point in points:
                 stages += rates.call([*point.call(work + stages, True), given], True)
             (after,) = outcome.call(work + accuracy + stages, True)
         return casadi.Function("step", tables, [after.T])
 
 
-def _attempt(method: Method, rates: Rates, state: Any, *rest: Any) -> Any:
+def _attempt(stepping: Stepping, rates: Rates, state: Any, *rest: Any) -> Any:
     """Try one step, keep it if its error allows, and choose the next."""
     done, wish, last, floors, tolerance = rest
     step, scale = casadi.fmin(wish, 1 - done), casadi.fabs(state) + floors
-    scheme, order = (rosenbrock, 4) if method.implicit else (dormand_prince, 8)
+    scheme, order = (rosenbrock, 4) if stepping.implicit else (dormand_prince, 8)
     end, error, stiffness = scheme(rates, state, done, step, scale)
     good = error <= tolerance
     return casadi.horzcat(
@@ -122,20 +122,20 @@ def _attempt(method: Method, rates: Rates, state: Any, *rest: Any) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _blank(method: Method, size: int) -> list[Any]:
+def _blank(stepping: Stepping, size: int) -> list[Any]:
     """An explicit step with blanks for the rates, which is far quicker to fill in than to write.
 
     Where each stage lies, given those before it; and last, the outcome.
     """
-    work = [method.symbol(width) for width in (size, 1, 1, 1)]
-    accuracy, stages, parts = [method.symbol(size), method.symbol(1)], list[Any](), []
+    work = [stepping.symbol(width) for width in (size, 1, 1, 1)]
+    accuracy, stages, parts = [stepping.symbol(size), stepping.symbol(1)], list[Any](), []
 
     def rates(state: Any, done: Any) -> Any:
         parts.append(casadi.Function("point", work + stages, [state, done]))
-        stages.append(method.symbol(size))
+        stages.append(stepping.symbol(size))
         return stages[-1]
 
-    after = _attempt(method, rates, *work, *accuracy)
+    after = _attempt(stepping, rates, *work, *accuracy)
     return [*parts, casadi.Function("outcome", work + accuracy + stages, [after])]
 
 
