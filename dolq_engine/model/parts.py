@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -65,7 +66,7 @@ class Process:
         yields = (change.constant for change in self.changes)
         return tuple(filter(None, (self.coefficient, *self.law.constants, *yields)))
 
-    @property
+    @cached_property
     def states(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(change.state for change in self.changes))
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from dolq_engine.arrays import Array
 from dolq_engine.inference.objective import Fit
 from dolq_engine.model.model import Model
@@ -17,12 +15,9 @@ from dolq_engine.search.archive import HOPELESS, Archive, Entry
 from dolq_engine.search.frame import Frame, chosen, is_separate, known_part
 from dolq_engine.search.pool import Pool
 from dolq_engine.search.pruning import RUN_OFF, limit, reductions
-from dolq_engine.search.screening.columns import ColumnMaker
 from dolq_engine.search.screening.finalists import finalists
-from dolq_engine.search.screening.linearized import Linearized
-from dolq_engine.search.screening.regression import blends, noises
-from dolq_engine.search.screening.shortlist import screen
-from dolq_engine.search.screening.subsets import Option, Subsets
+from dolq_engine.search.screening.regression import noises
+from dolq_engine.search.screening.screener import Base, Screener
 from dolq_engine.search.sharing import Sharing
 
 # How often the pool is screened again around a better fit, in one round.
@@ -31,14 +26,10 @@ PASSES = 4
 FRESH = 1.4
 # A polynomial stand-in has at most this many terms an equation, and this many values a term.
 POLYNOMIAL_TERMS, POLYNOMIAL_ROWS = 15, 4
-# An equation whose shapes cost more than this, in nats, is doubtful.
-PLAUSIBLE = 10.0
 # A term is plainly needed if without it the error grows by this factor.
 NEEDED = 1e6
 # After a screening, so many of the best models are tried with a term less.
 PRUNED = 4
-# Of a wide system, so many equations are screened around a fit.
-DOUBTFUL = 4
 
 
 class Selection:
@@ -56,7 +47,7 @@ class Selection:
         check: Callable[[], None],
     ) -> None:
         self._frame, self._pool, self._archive = frame, pool, archive
-        self._sharing, self._check = sharing, check
+        self._sharing = sharing
         self._weak, best = frame.weak, archive.best(frame)
         if best is None:
             assert self._weak is not None
@@ -71,7 +62,7 @@ class Selection:
             self.points = best.fit.tangent.response.points
             rates = (rate + 0 * self.points["t"] for rate in best.model.rates(self.points))
             self.rates = dict(zip(best.model.states, rates, strict=True))
-        self._maker = ColumnMaker(pool, self.points)
+        self._screener = Screener(frame, pool, self.points, check)
         self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
         self._pruned: set[Entry] = set()
@@ -115,13 +106,10 @@ class Selection:
         """For a proposer's own search: in weak form, or around the best model."""
         if state not in self._frame.open:
             return None
-        if ((around and not self._frame.is_wide) or not self._weak) and (best := self.best):
-            model, calibration = best.fit.of_experiment(0), self._archive.calibration
-            linear = Linearized.around(best.fit, model, calibration, state)
-        elif self._weak:
-            linear = Linearized.weak(self._weak, self._known, state)
-        else:
+        best = self.best if (around and not self._frame.is_wide) or not self._weak else None
+        if not (best or self._weak):
             return None
+        linear = self._base(best.fit if best else None, 0).linearized(state)
         experiment = 0 if self._separate else None
         return linear.regression(noises(linear.rate), experiment, state in self._frame.positive)
 
@@ -176,39 +164,8 @@ class Selection:
         If experiments have constants of their own, they are screened one `experiment` at a time.
         """
         frame, best, separate = self._frame, self.best, experiment is not None
-        leading = chosen(best.model.terms) if best else []
-        model, known, points = None, self._known, self.points
-        if around:
-            model = around.of_experiment(experiment or 0)
-            known, points = known_part(model), around.tangent.response.points
-        terms = chosen(model.terms) if model else leading
-        columns = self._maker.make(points, terms)
-        costs = np.array([frame.prior.cost(shape) for shape in columns.shapes])
-        mixed, options = blends(columns.values, costs[columns.owners], len(frame.open)), []
-        screened = self._doubtful(around) if around else frame.open
-        for state in frame.open:
-            self._check()
-            own = [term for term in terms if term.state == state]
-            if state not in screened:
-                options.append([Option(tuple(own), 0.0, 1.0, 0.0, exact=False)])
-                continue
-            if around and model:
-                linear = Linearized.around(around, model, self._archive.calibration, state)
-            else:
-                assert self._weak is not None
-                linear = Linearized.weak(self._weak, known, state)
-            subsets = Subsets(
-                linear.regression(mixed, experiment, state in frame.positive),
-                columns,
-                self._pool,
-                frame.prior.costs(state, columns.shapes, (t for t in leading if t.state != state)),
-                {term.shape for term in known.equation(state)},
-            )
-            options.append(
-                screen(subsets, own, not around or frame.prior.structure(own) > PLAUSIBLE)
-            )
-            for term in (term for option in options[-1][::-1] for term in option.terms):
-                self._pool.remember(term)
+        base, leading = self._base(around, experiment), chosen(best.model.terms) if best else []
+        options, known = self._screener.shortlists(base, leading, experiment), base.known
 
         def is_new(terms: Sequence[Term]) -> bool:
             return not self._archive.has_tried(self._complete(known, terms, separate), frame)
@@ -225,12 +182,9 @@ class Selection:
         self._fit(models, around.path if around else None)
         self._prune()
 
-    def _doubtful(self, fit: Fit) -> Sequence[str]:
-        """The equations to screen around a fit: of a wide system, those of the worst columns."""
-        if not self._frame.is_wide:
-            return self._frame.open
-        shares = dict(zip(fit.record.columns, fit.independent / fit.misfits, strict=True))
-        return sorted(self._frame.open, key=lambda state: shares.get(state, 0))[:DOUBTFUL]
+    def _base(self, around: Fit | None, experiment: int | None) -> Base:
+        model = around.of_experiment(experiment or 0) if around else self._known
+        return Base(self._frame, model, self._archive.calibration, around)
 
     def _prune(self) -> None:
         """Try each of the leading models without its weakest term, if the data can spare that."""

@@ -1,6 +1,6 @@
 """One equation's columns, and the scores of the subsets of them tried so far."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from dolq_engine.model.shapes import Shape
 from dolq_engine.model.terms import Term
 from dolq_engine.plugin.roles.feedback import Regression
 from dolq_engine.scoring.evidence import LEVEL_SPREAD, SIZE_SPREAD, sign_costs, size_cost
-from dolq_engine.search.pool import Pool
 from dolq_engine.search.screening.columns import Columns, evaluate
 
 Subset = tuple[int, ...]
@@ -54,16 +53,15 @@ class Outcome(NamedTuple):
 class Subsets:
     """Column `k` is shape `owners[k]` with the constants `inner[k]`, weighed and of length 1.
 
-    `costs` are those of the shapes in this equation, from which the ones `taken` are barred.
+    Each shape has its cost in this equation, and its term there unless it is barred.
     """
 
     def __init__(
         self,
         regression: Regression,
         columns: Columns,
-        pool: Pool,
+        terms: Sequence[Term | None],
         costs: Sequence[float],
-        taken: Collection[Shape],
     ) -> None:
         state, shapes = regression.state, columns.shapes
         self.regression = regression
@@ -72,7 +70,7 @@ class Subsets:
         self.columns = np.zeros((0, len(regression.target)))
         self.outcomes: dict[Subset, Outcome] = {}
         self._shapes, self._source = shapes, columns
-        self._terms = [None if shape in taken else pool.term(state, shape) for shape in shapes]
+        self._terms = terms
         self._costs = np.array(costs)
         leaks = (regression.positive and not shape.vanishes_with(state) for shape in shapes)
         self._leaks = np.fromiter(leaks, dtype=bool)
