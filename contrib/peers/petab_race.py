@@ -53,7 +53,7 @@ class Stopwatch:
 
 
 def dolq(path, models):
-    """The default fit, with reading the problem on the clock. It may also stop by its own rule."""
+    """The default fit on one core, with reading on the clock. It may stop by its own rule."""
     from unittest.mock import patch
 
     import dolq_engine
@@ -71,7 +71,7 @@ def dolq(path, models):
             return point
 
         with patch.object(Likelihood, "at", watched):
-            dolq_engine.fit(path, seed=seed)
+            dolq_engine.fit(path, seed=seed, jobs=1)
 
     return fit
 

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from time import sleep
-from typing import NoReturn
-
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+from typing import TYPE_CHECKING, NoReturn
 
 from dolq_engine.errors import LLMError
+from dolq_engine.loading import LOADING
 from dolq_engine.plugin.roles.backend import TransientError
 
-BACKOFF = wait_exponential(multiplier=0.5)
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
+FIRST_WAIT = 0.5  # seconds, and twice as many with each try
 LONGEST_WAIT = 60  # rate limits are by the minute, so a longer Retry-After means a closed door
 SILENT_WAIT = 2  # a longer pause looks like a hang unless it is explained
 
 
 def persist[T](attempt: Callable[[], T], warn: Callable[[str], None], most_retries: int = 10) -> T:
     """What `attempt` gives. Each `TransientError` says how often to try again, and when."""
+    with LOADING:
+        from tenacity import Retrying, retry_if_exception_type  # a run without an LLM needs none
 
     def hopeless(state: RetryCallState) -> bool:
         retries = min(_error(state).retries, most_retries)
@@ -43,7 +47,7 @@ def _error(state: RetryCallState) -> TransientError:
 
 def _wait(state: RetryCallState) -> float:
     asked = _error(state).wait
-    return BACKOFF(state) if asked is None else asked
+    return FIRST_WAIT * 2.0 ** (state.attempt_number - 1) if asked is None else asked
 
 
 def _give_up(state: RetryCallState) -> NoReturn:

@@ -15,7 +15,7 @@ from dolq_engine.model.reading import read_model
 from dolq_engine.petab.descent import descent
 from dolq_engine.petab.experiments import groups
 from dolq_engine.petab.likelihood import FINE, Likelihood, Point
-from dolq_engine.petab.multistart import MOST_STEPS, Multistart
+from dolq_engine.petab.multistart import MOST_STEPS, Delegate, Multistart
 from dolq_engine.petab.problem import Problem
 from dolq_engine.petab.symbols import Compiled, Scope, column
 from dolq_engine.plugin.roles.events import Notice
@@ -29,9 +29,9 @@ DEVIATIONS = 1.96
 FINAL = 1e-6
 
 
-def fit_problem(problem: Problem, session: Session) -> Answer:
+def fit_problem(problem: Problem, session: Session, delegate: Delegate) -> Answer:
     likelihood = Likelihood(problem, session.team.integrator, session.clock.check)
-    search = Multistart(likelihood, session.context.rng)
+    search = Multistart(likelihood, session.context.rng, delegate)
     with np.errstate(all="ignore"):
         with session.stoppable():
             for point in search.run():

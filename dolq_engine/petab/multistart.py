@@ -1,6 +1,7 @@
 """The search for the best optimum: descents from fresh draws, and from moves off the best."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -23,27 +24,34 @@ REDRAWN, SHAKES = 0.2, (0.5, 1.5)
 # The search ends once so many fresh starts have reached an optimum that explains the data; or
 # after this many descents for each parameter have brought no better one.
 CONFIRMATIONS, PATIENCE = 10, 50
+# After every so many descents one more is begun ahead, up to the second number, so that cores can
+# share them. That holds on one core too, or the answer would depend on the cores.
+WIDENING, AHEAD = 10, 12
+
+
+# Takes a start, the loss to beat and that descent, not yet begun, and gives one with the same end.
+Delegate = Callable[[Array, float, Iterator[Point]], Iterator[Point]]
 
 
 class Multistart:
     """`optima` are distinct, and the best first. `hits` descents have reached that one."""
 
-    def __init__(self, likelihood: Likelihood, rng: np.random.Generator) -> None:
-        self._likelihood, self._rng = likelihood, rng
+    def __init__(
+        self, likelihood: Likelihood, rng: np.random.Generator, delegate: Delegate
+    ) -> None:
+        self._likelihood, self._rng, self._delegate = likelihood, rng, delegate
         self.optima: list[Point] = []
         self.descents = self.hits = 0
 
     def run(self) -> Iterator[Point]:
-        """Each new best optimum. The nominal values are the first start, if there are any."""
+        """Each new best optimum."""
         likelihood, idle, fresh_hits = self._likelihood, 0, 0
-        nominal = np.array([p.nominal for p in likelihood.problem.parameters], dtype=float)
-        while idle < PATIENCE * max(len(nominal), 1):
-            fresh = self.descents % 2 == 0 or not self.optima
-            start = self._draw() if fresh else self._move()
-            if not self.descents:
-                start = np.where(np.isnan(nominal), start, likelihood.scaled(nominal))
-            best = self.optima[0].loss if self.optima else np.inf
-            end = self._descend(start, best)
+        begun = deque[tuple[bool, Iterator[Point]]]()
+        while idle < PATIENCE * max(len(likelihood.lower), 1):
+            while len(begun) < min(1 + self.descents // WIDENING, AHEAD):
+                begun.append(self._begin(self.descents + len(begun)))
+            best, (fresh, points) = self._best, begun.popleft()
+            end = self._end(points)
             self.descents, idle = self.descents + 1, idle + 1
             if end.loss < best - SAME:
                 self.hits = fresh_hits = idle = 0
@@ -53,31 +61,27 @@ class Multistart:
             if fresh_hits >= CONFIRMATIONS and likelihood.explains(self.optima[0]):
                 return
 
-    def _descend(self, start: Array, best: float) -> Point:
-        """One that ends near the best goes on more finely, lest it owe that to the integrator."""
-        likelihood = self._likelihood
-        end = likelihood.at(np.clip(start, likelihood.lower, likelihood.upper))
+    @property
+    def _best(self) -> float:
+        return self.optima[0].loss if self.optima else np.inf
+
+    def _begin(self, number: int) -> tuple[bool, Iterator[Point]]:
+        """Whether its start is fresh, and the descent. Any nominal values are the first start."""
+        likelihood, fresh = self._likelihood, number % 2 == 0 or not self.optima
+        start = self._draw() if fresh else self._move()
+        if not number:
+            nominal = np.array([p.nominal for p in likelihood.problem.parameters], dtype=float)
+            start = np.where(np.isnan(nominal), start, likelihood.scaled(nominal))
+        return fresh, self._delegate(start, self._best, descend(likelihood, start, self._best))
+
+    def _end(self, points: Iterator[Point]) -> Point:
+        end = next(points)
         try:
-            for point in islice(descent(likelihood, end, ROUGH, 100 * LEAST, True), STATIC_STEPS):
+            for point in points:
                 end = point
-            for point in self._steps(end, ROUGH, best):
-                end = point
-            if end.loss < best + 5 * SAME:
-                end = likelihood.at(end.vector, CLOSE)
-                for point in self._steps(end, CLOSE, best):
-                    end = point
         finally:  # a stop keeps how far it had come
             self._keep(end)
         return end
-
-    def _steps(self, start: Point, tolerance: float, best: float) -> Iterator[Point]:
-        losses = [start.loss]
-        for point in islice(descent(self._likelihood, start, tolerance, LEAST), MOST_STEPS):
-            yield point
-            losses.append(point.loss)
-            pace = (losses[-PACE_STEPS - 1 :][0] - point.loss) / PACE_STEPS
-            if losses[PACE_STEPS:] and point.loss - best > CATCHING_UP * pace:
-                return
 
     def _keep(self, point: Point) -> None:
         if point.loss < np.inf:
@@ -101,6 +105,28 @@ class Multistart:
         units = np.where(likelihood.log, 1, (likelihood.upper - likelihood.lower) / 10)
         shaken = vector + units * rng.normal(0, rng.choice(SHAKES), len(vector))
         return np.where(rng.random(len(vector)) < REDRAWN, self._draw(), shaken)
+
+
+def descend(likelihood: Likelihood, start: Array, best: float) -> Iterator[Point]:
+    """One that ends near the `best` goes on more finely, lest it owe that to the integrator."""
+    yield (end := likelihood.at(np.clip(start, likelihood.lower, likelihood.upper)))
+    for point in islice(descent(likelihood, end, ROUGH, 100 * LEAST, True), STATIC_STEPS):
+        yield (end := point)
+    for point in _steps(likelihood, end, ROUGH, best):
+        yield (end := point)
+    if end.loss < best + 5 * SAME:
+        yield (end := likelihood.at(end.vector, CLOSE))
+        yield from _steps(likelihood, end, CLOSE, best)
+
+
+def _steps(likelihood: Likelihood, start: Point, tolerance: float, best: float) -> Iterator[Point]:
+    losses = [start.loss]
+    for point in islice(descent(likelihood, start, tolerance, LEAST), MOST_STEPS):
+        yield point
+        losses.append(point.loss)
+        pace = (losses[-PACE_STEPS - 1 :][0] - point.loss) / PACE_STEPS
+        if losses[PACE_STEPS:] and point.loss - best > CATCHING_UP * pace:
+            return
 
 
 def _loss(point: Point) -> float:

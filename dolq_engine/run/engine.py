@@ -150,8 +150,10 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
         if settings.problem:
             with LOADING:
                 from dolq_engine.petab.answering import fit_problem
+                from dolq_engine.run.descents import Workers
 
-            answer = fit_problem(settings.problem, session)
+            with Workers(settings, session.clock) as workers:
+                answer = fit_problem(settings.problem, session, workers.delegate)
         elif settings.equations:
             answer = fit_given(settings.equations, session, job.test)
         elif settings.extend:

@@ -30,11 +30,11 @@ def executor(
 
     Work that is unfinished when the block ends is dropped.
     """
-    return _cluster(scheduler, warn) if scheduler else _processes(jobs)
+    return _cluster(scheduler, warn) if scheduler else processes(jobs)
 
 
 @contextmanager
-def _processes(jobs: int) -> Iterator[Executor]:
+def processes(jobs: int) -> Iterator[Executor]:
     # Loky takes a large problem for a leak. It renews that worker, which loses nothing.
     warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     with ExitStack() as stack:

@@ -1,5 +1,7 @@
 """A -> B at a first-order rate, under two conditions: all that is asserted has a closed form."""
 
+import multiprocessing
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,8 @@ from scipy.stats import laplace, norm
 
 from dolq_engine import Result, discover, fit
 from dolq_engine.errors import InputError
+from dolq_engine.petab import multistart
+from dolq_engine.run import descents
 
 TIMES = np.tile(np.linspace(0.5, 6, 12), 2)
 STARTS = np.repeat([2.0, 5.0], 12)
@@ -157,3 +161,22 @@ def test_settings_that_the_files_settle_are_refused(problem):
         fit(problem(), test="other.csv")
     with pytest.raises(InputError, match="Give it to fit"):
         discover(problem())
+
+
+def test_workers_give_the_answer_of_one_core(problem, monkeypatch):
+    alone = fit(problem(), jobs=1).answer
+    monkeypatch.setattr(descents, "WARM_UP", 0)
+    monkeypatch.setattr(descents, "cores", lambda: 2)
+    monkeypatch.setattr(multistart, "_steps", None)  # so that this process cannot descend
+
+    assert fit(problem()).answer == alone
+    assert not multiprocessing.active_children()
+
+
+def test_a_lost_worker_costs_no_descent(problem, monkeypatch):
+    alone = fit(problem(), jobs=1).answer
+    monkeypatch.setattr(descents, "WARM_UP", 0)
+    monkeypatch.setattr(descents, "cores", lambda: 2)
+    monkeypatch.setattr(descents, "_descend", lambda *_: os._exit(1))
+
+    assert fit(problem()).answer == alone
