@@ -80,7 +80,7 @@ PLUGINS = {
 }
 RUNNING = {
     "set": _many("KEY=VALUE", "Any setting, or COMPONENT.OPTION."),
-    "jobs": _one("N", "Problems at once. Default: one a core.", int),
+    "jobs": _one("N", "Processes to use. Default: one a core.", int),
     "scheduler": _one("ADDRESS", "Solve the problems on a Dask cluster."),
 }
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw it, as PNG, PDF or SVG.")]

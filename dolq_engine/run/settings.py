@@ -54,7 +54,7 @@ class Settings(Layout, LLMSettings, SearchSettings):
     options: dict[str, dict[str, Any]] = Field({}, description="Options, by component name.")
 
     repeats: PositiveInt = Field(1, description="Run this many seeds, counting up from `seed`.")
-    jobs: PositiveInt | None = Field(None, description="Problems at once. By default one a core.")
+    jobs: PositiveInt | None = Field(None, description="Processes to use. By default one a core.")
     scheduler: str | None = Field(None, description="A Dask scheduler to run the problems on.")
     out: str | None = Field(None, description="The run folder, which must be new or empty.")
 

@@ -65,8 +65,8 @@ class Loop:
             for number in range(1, session.settings.iterations + 1):
                 before = self._feedback.best and self._feedback.best.candidate.structure
                 self._update(round=number)
-                early = number == 1 < session.settings.iterations and bool(session.team.proposers)
-                self._advance(self._propose(), early)
+                proposed = self._propose()
+                self._advance(proposed, self._is_early)
                 self._evaluate()
                 best = self._announce()
                 # One imitation can always be bettered by another, so that is no progress for long.
@@ -95,6 +95,13 @@ class Loop:
     @property
     def _context(self) -> Context:
         return replace(self._base, feedback=self._feedback)
+
+    @property
+    def _is_early(self) -> bool:
+        """Whether rivals can wait for the next round. An LLM's terms are judged among them now."""
+        session, feedback = self._session, self._feedback
+        goes_on = feedback.round == 1 < session.settings.iterations and session.team.proposers
+        return bool(goes_on) and not feedback.heard
 
     def _update(self, **changes: object) -> None:
         self._feedback = replace(self._feedback, insight=self._jury.insight, **changes)  # type: ignore[arg-type]
