@@ -50,11 +50,13 @@ def read_dates(cells: Any, order: str | None, subject: str) -> Any:
     readings = {name: _in_blocks(_reordered, cells, name) for name in orders}
     counts = {name: reading.count() for name, reading in readings.items()}
     orders = [name for name in orders if counts[name] == max(counts.values())]
+    if orders == ["year-first"]:  # which an impossible day, as in 29/02/23, must not make it
+        orders = [name for name in readings if counts[name] > counts["year-first"] / 2]
     if re.match(r"\d+\.", first):  # nobody writes month.day.year
         orders = [name for name in orders if name != "month-first"] or orders
     # Nearly any day could be a year, so that a slip in one cell may leave the wrong order valid.
     doubtful = counts.get("year-first", 0) >= max(counts["month-first"], 1)
-    fitting = [readings[x] for x in orders if not doubtful or _runs_one_way(readings[x].dropna())]
+    fitting = [readings[x] for x in orders if not doubtful or _runs_one_way(readings[x])]
     if fitting and all(reading.equals(fitting[0]) for reading in fitting):
         return fitting[0]
     choices = dict.fromkeys([*orders, "day-first", "year-first" if doubtful else "month-first"])
@@ -65,6 +67,8 @@ def read_dates(cells: Any, order: str | None, subject: str) -> Any:
 
 
 def _runs_one_way(seconds: Any) -> bool:
+    """Dates may come again, as they do for each subject."""
+    seconds = seconds.dropna().drop_duplicates()
     return bool(seconds.is_monotonic_increasing or seconds.is_monotonic_decreasing)
 
 

@@ -132,6 +132,25 @@ def test_a_slip_in_one_date_does_not_settle_the_order(load):
         load(table("date", [f"0{n}/01/2024" for n in range(1, 6)]), dates="year-first")
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["01/02/23", "08/02/23", "15/02/23", "22/02/23", "29/02/23"],
+        [f"{day}.04.24" for day in range(26, 32)],
+    ],
+)
+def test_an_impossible_day_does_not_turn_days_into_years(load, dates):
+    with pytest.raises(InputError, match="--dates day-first"):
+        load(table("date", dates))
+
+
+def test_short_dates_may_begin_again_for_each_subject(load):
+    dates = ["25/03/24", "30/03/24", "04/04/24", "09/04/24", "14/04/24"]
+    rows = (f"{who},{date},{0.7**n}" for who in "ab" for n, date in enumerate(dates))
+    dataset = load("\n".join(["who,date,x", *rows]), group=("who",))
+    assert [list(e.times) for e in dataset.experiments] == [[0, 5, 10, 15, 20]] * 2
+
+
 def test_dates_that_lost_their_format_are_pointed_out(load):
     dataset = load(table("Date", range(45301, 45306)))
     assert times(dataset) == [45301, 45302, 45303, 45304, 45305]
