@@ -33,9 +33,9 @@ def side_by_side[Item, Outcome](
     work: Callable[[Item], Outcome], items: Sequence[Item]
 ) -> list[Outcome]:
     """The outcomes in order. Threads gain only where `work` is NumPy's or another library's."""
-    if len(items) < 2 or _inside.get() or cores() < 2:
+    if len(items) < 2 or _inside.get() or (count := min(cores(), MOST_THREADS)) < 2:
         return list(map(work, items))
     context = copy_context()  # it holds NumPy's `errstate`
     context.run(_inside.set, True)
-    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(lambda item: context.copy().run(work, item), items))

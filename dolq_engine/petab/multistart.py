@@ -72,7 +72,8 @@ class Multistart:
         if not number:
             nominal = np.array([p.nominal for p in likelihood.problem.parameters], dtype=float)
             start = np.where(np.isnan(nominal), start, likelihood.scaled(nominal))
-        return fresh, self._delegate(start, self._best, descend(likelihood, start, self._best))
+        points = descend(likelihood, start, self._best)
+        return fresh, points if number < WIDENING else self._delegate(start, self._best, points)
 
     def _end(self, points: Iterator[Point]) -> Point:
         end = next(points)

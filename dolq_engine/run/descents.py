@@ -32,17 +32,17 @@ class Workers(ExitStack[None]):
     def __init__(self, settings: Settings, clock: Clock) -> None:
         super().__init__()
         self._settings, self._clock = pickle.dumps(settings), clock
-        # A cluster has its own use for the cores, and a daemon may have no children.
-        alone = settings.scheduler or multiprocessing.current_process().daemon
-        self._count = 1 if alone else min(settings.jobs or AHEAD, cores(), AHEAD)
+        is_daemon = multiprocessing.current_process().daemon  # which may have no children
+        self._count = 1 if is_daemon else min(settings.jobs or AHEAD, cores(), AHEAD)
 
     def delegate(self, start: Array, best: float, own: Iterator[Point]) -> Iterator[Point]:
-        """The end of a worker's descent. Without one that is alive, it is this process's `own`."""
+        """The end of a worker's descent. If that cannot be had, this process does its `own`."""
         if self._count < 2 or self._clock.seconds < WARM_UP:
             return own
         try:
             return self._end(self._pool.submit(_descend, self._settings, start, best), own)
-        except BrokenExecutor:
+        except BrokenExecutor, OSError, NotImplementedError:
+            self._count = 1
             return own
 
     @cached_property
@@ -53,7 +53,7 @@ class Workers(ExitStack[None]):
         self._clock.check()
         while not wait([future], POLL).done:
             self._clock.check()
-        yield from own if isinstance(future.exception(), BrokenExecutor) else [future.result()]
+        yield from own if future.exception() else [future.result()]
 
 
 def _descend(settings: bytes, start: Array, best: float) -> Point:

@@ -154,6 +154,7 @@ def play(job: Job, registry: Registry, record: Path | None, observe: Observer) -
 
             with Workers(settings, session.clock) as workers:
                 answer = fit_problem(settings.problem, session, workers.delegate)
+                interrupts.hold()  # ending the workers takes a moment
         elif settings.equations:
             answer = fit_given(settings.equations, session, job.test)
         elif settings.extend:

@@ -1,4 +1,4 @@
-"""Where the problems of a batch are solved: on this machine's cores or on a Dask cluster."""
+"""Where work is done apart: on this machine's cores or on a Dask cluster."""
 
 import logging
 import os

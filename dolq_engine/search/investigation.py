@@ -57,7 +57,7 @@ def investigate(
             if session.chosen:
                 with session.stoppable():
                     _enter_chosen(session, session.archives[known])
-            if session.stop and not any(archive.best() for archive in session.archives):
+            if too_soon := session.stop and not any(x.best() for x in session.archives):
                 session.clock.allow(LAST_RESORT)
                 with session.stoppable():
                     session.last_resort()
@@ -67,7 +67,7 @@ def investigate(
             explored = found[0]
             whole = part is trusted or (_is_dense(trusted) and not is_short)
             confirmed = _Confirmed(explored, trusted) if whole else None
-            if session.stopped != "interrupted":
+            if session.stopped != "interrupted" and not too_soon:
                 with session.stoppable():
                     confirmed = _confirm(session, explored, confirmed, trusted, data)
             if session.stop or confirmed is None or session.team.method:

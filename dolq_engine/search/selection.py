@@ -66,7 +66,7 @@ class Selection:
         self._screened, self._weakly_screened = (0, 0), 0
         self._screened_around: object = None
         self._pruned: set[Entry] = set()
-        self._degrees = [1, 2]  # of the stand-ins that are yet to be tried
+        self._degrees = {1, 2}  # of the stand-ins that are yet to be tried
         self._samples = sorted({0, len(frame.smooth.record.rows) - 1})
 
     @property
@@ -126,8 +126,9 @@ class Selection:
                 for experiment in self._samples:
                     self._screen(None, experiment)
         self._descend(early)
-        while self._degrees and not self._separate and self._may_be_misled(early):
-            if stand_in := self._polynomial(self._degrees.pop(0)):
+        for degree in sorted(self._degrees):
+            wanted = not self._separate and self._may_be_misled(early)
+            if wanted and (stand_in := self._polynomial(degree)):
                 self._screen(stand_in, None)
                 self._descend(early)
 
@@ -225,6 +226,7 @@ class Selection:
         room = len(frame.smooth.record.value) / len(frame.open) / POLYNOMIAL_ROWS
         if self._weak is None or not 0 < len(shapes) <= min(room, POLYNOMIAL_TERMS):
             return None
+        self._degrees.remove(degree)
         terms = self._allowed(Term.of(shape, state) for state in frame.open for shape in shapes)
         fitter = self._archive.fitter
         model = self._weak.fit(self._known.with_terms(terms), fitter.minimize, frame.open)

@@ -98,12 +98,13 @@ def _driving(
     span, rows = np.ptp(record.times[record.rows[0]]), len(record.rows[0])
     costs = np.array([WORTH * (1 + shape.degree / 2) for shape in shapes] * 2 + [0])
     few, loss = subsets_of(count, 3), np.array([[shapes.index(_products([state])[1])]])
-    alone = Regressions(weighed[None], target, few)
+    without = Regressions(weighed[None], target, few)
+    alone = {kind: without.best(kind.price * costs[count:])[0] for kind in KINDS}
 
     def seed(h: int, m: int, kind: Kind, regressions: Regressions) -> Seed:
         priced = kind.price * costs
         merit, k, coefficients, starts = regressions.best(priced)
-        merit += priced[h] + priced[m] - alone.best(priced[count:])[0]
+        merit += priced[h] + priced[m] - alone[kind]
         values = np.append(coefficients[count:], starts) @ filtered[k]
         sign = np.sign(values.mean()) or 1.0
         terms = [_term(state, shapes[m] * own, sign), _term(name, shapes[h] * own, -rates[k])]

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -163,20 +164,47 @@ def test_settings_that_the_files_settle_are_refused(problem):
         discover(problem())
 
 
-def test_workers_give_the_answer_of_one_core(problem, monkeypatch):
-    alone = fit(problem(), jobs=1).answer
+@pytest.fixture
+def own_steps(monkeypatch):
+    """Workers come as early as they may. This lists the descents that this process works on."""
+    steps, calls = multistart._steps, []
     monkeypatch.setattr(descents, "WARM_UP", 0)
     monkeypatch.setattr(descents, "cores", lambda: 2)
-    monkeypatch.setattr(multistart, "_steps", None)  # so that this process cannot descend
+    monkeypatch.setattr(multistart, "_steps", lambda *given: calls.append(1) or steps(*given))
+    return calls
 
-    assert fit(problem()).answer == alone
+
+def test_workers_give_the_answer_of_one_core(problem, own_steps):
+    shared, few = fit(problem()).answer, len(own_steps)
+
     assert not multiprocessing.active_children()
+    assert fit(problem(), jobs=1).answer == shared
+    assert few < len(own_steps) - few
 
 
-def test_a_lost_worker_costs_no_descent(problem, monkeypatch):
-    alone = fit(problem(), jobs=1).answer
-    monkeypatch.setattr(descents, "WARM_UP", 0)
-    monkeypatch.setattr(descents, "cores", lambda: 2)
-    monkeypatch.setattr(descents, "_descend", lambda *_: os._exit(1))
+def no_room(count):
+    Path("tried").touch()
+    raise OSError("Too many open files")
 
-    assert fit(problem()).answer == alone
+
+@pytest.mark.parametrize(
+    ("name", "failure"),
+    [("_descend", lambda *_: (Path("tried").touch(), os._exit(1))), ("processes", no_room)],
+)
+@pytest.mark.usefixtures("own_steps")
+def test_workers_that_fail_cost_no_descent(problem, monkeypatch, name, failure):
+    monkeypatch.setattr(descents, name, failure)
+
+    assert fit(problem()).answer == fit(problem(), jobs=1).answer
+    assert Path("tried").exists()
+
+
+@pytest.mark.usefixtures("own_steps")
+def test_the_time_limit_holds_while_workers_are_busy(problem, monkeypatch):
+    monkeypatch.setattr(descents, "_descend", lambda *_: time.sleep(3600))
+
+    result = fit(problem(), time_limit=3)
+
+    assert result.answer.stopped == "time"
+    assert result.constants["k"].value == pytest.approx(0.7, rel=0.2)
+    assert not multiprocessing.active_children()

@@ -61,6 +61,16 @@ def test_the_answer_is_the_same_on_any_number_of_cores(measure, monkeypatch):
     assert found[0]["c"].value == pytest.approx(8, rel=0.02)
 
 
+def test_a_wide_search_is_the_same_on_any_number_of_cores(predation, monkeypatch):
+    monkeypatch.setattr("dolq_engine.search.frame.WIDE_SYSTEM", 1)
+    found = []
+    for count in (1, 3):
+        monkeypatch.setattr(cores, "cores", lambda count=count: count)
+        found.append(discover(predation(noise=0.01)).answer)
+
+    assert found[0] == found[1]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_pieces_cover_the_work_once(seed):
     count, numbers, least = np.random.default_rng(seed).integers(1, [500, 10**6, 20]).tolist()

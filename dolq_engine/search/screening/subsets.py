@@ -69,8 +69,7 @@ class Subsets:
         self.inner: list[Inner] = []
         self.columns = np.zeros((0, len(regression.target)))
         self.outcomes: dict[Subset, Outcome] = {}
-        self._shapes, self._source = shapes, columns
-        self._terms = terms
+        self._shapes, self._source, self._terms = shapes, columns, terms
         self._costs = np.array(costs)
         leaks = (regression.positive and not shape.vanishes_with(state) for shape in shapes)
         self._leaks = np.fromiter(leaks, dtype=bool)
