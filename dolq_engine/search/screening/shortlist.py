@@ -46,11 +46,10 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
         cheapest = _cheapest(subsets)
         beam = Beam(subsets)
         pruned = _prune(subsets, cheapest)
-        if len(subsets.regression.points) > MANY_VARIABLES:
-            subsets.score(paired := _pairs(subsets, cheapest[:2]))
-            pruned += paired
-        bases = _grow(subsets, beam, pruned)
-        _improve(subsets, beam, [start, *reductions([start])])
+        many = len(subsets.regression.points) > MANY_VARIABLES
+        subsets.score(paired := _pairs(subsets, cheapest[:2]) if many else [])
+        bases = _grow(subsets, beam, pruned + paired)
+        _improve(subsets, beam, [start, *reductions([start]), *paired])
         if subsets.curved.any():
             fewer = reductions([start, *subsets.best(2)])
             bases += [start, *fewer]
