@@ -201,8 +201,15 @@ class Selection:
                 # From so near a start it may do better than it did from another.
                 known = next((x for x in ranked if x.model.structure == fewer.structure), None)
                 if known is None or known.fit.misfit > 1.1 * entry.fit.misfit:
-                    archive.add(fewer, self._frame, entry.fit.path, entry.fit.values_for(fewer))
+                    values = entry.fit.values_for(fewer)
+                    known = archive.add(fewer, self._frame, entry.fit.path, values)
+                # Among very many constants, what ties gain varies by more than a term costs.
+                if self._frame.is_wide and known and self._untied(known) < self._untied(entry):
+                    archive.drop([entry])
         return None
+
+    def _untied(self, entry: Entry) -> float:
+        return self._archive.score(entry) + entry.evidence.refund
 
     def _take_limit(self, entry: Entry) -> bool:
         """Put in place of a model whose constants have run off the one that it has become."""

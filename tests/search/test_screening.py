@@ -15,7 +15,7 @@ def test_two_terms_that_show_only_together_are_found_among_many_variables(seed):
     rng, names = np.random.default_rng(seed), list("xabcdefghijk")
     points = dict(zip(names, rng.normal(size=(12, 200)), strict=True))
     points["c"] = points["b"] + 0.02 * points["c"]
-    rate = 0.3 - points["x"] + 30 * points["a"] * (points["b"] - points["c"])
+    rate = 3 - points["x"] + 30 * points["a"] * (points["b"] - points["c"])
     regression = Regression(
         "x", points, np.eye(200), rate + rng.normal(0, 0.01, 200), 60, 1e-9, 1.0, 100, False
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import solve_ivp
 
 from dolq_engine import cores, discover, fit
 from dolq_engine.api import Leading, RoundFinished, triangle_of
@@ -10,14 +11,17 @@ from dolq_engine.errors import InputError
 from dolq_engine.search import clock, memory
 
 
-def test_a_ring_of_many_states_has_no_term_to_spare(measure, terms):
-    def rates(t, *x):
+@pytest.mark.parametrize(("count", "rows", "seed"), [(20, 200, 0), (30, 400, 121)])
+def test_a_ring_of_many_states_has_no_term_to_spare(terms, count, rows, seed):
+    def rates(t, x):
         return (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + 8
 
-    start = np.random.default_rng(0).normal(2, 3, 20)
-    found = terms(discover(measure(rates, start, 5, rows=200, noise=0.01)))
+    rng, times = np.random.default_rng(seed), np.linspace(0, rows / 40, rows)
+    start = rng.normal(2, 3, count)
+    states = solve_ivp(rates, times[[0, -1]], start, "DOP853", times, rtol=1e-10, atol=1e-12).y.T
+    found = terms(discover((times, states * rng.normal(1, 0.01, states.shape))))
 
-    assert len(found) == 20
+    assert len(found) == count
     for own in found.values():
         assert sorted(own.values()) == pytest.approx([-1, -1, 1, 8], rel=0.05)
 

@@ -47,7 +47,7 @@ def screen(subsets: Subsets, incumbent: Sequence[Term], wide: bool) -> list[Opti
         beam = Beam(subsets)
         pruned = _prune(subsets, cheapest)
         many = len(subsets.regression.points) > MANY_VARIABLES
-        subsets.score(paired := _pairs(subsets, cheapest[:2]) if many else [])
+        subsets.score(paired := _pairs(subsets, cheapest[:1]) if many else [])
         bases = _grow(subsets, beam, pruned + paired)
         _improve(subsets, beam, [start, *reductions([start]), *paired])
         if subsets.curved.any():
@@ -76,12 +76,14 @@ def _cheapest(subsets: Subsets) -> list[int]:
     return list(plain[distinct][: min(CHEAPEST, len(subsets.regression.target) // 3)].tolist())
 
 
-def _pairs(subsets: Subsets, base: list[int]) -> list[Subset]:
-    """The best two plain columns beside the `base`, of all pairs.
+def _pairs(subsets: Subsets, first: list[int]) -> list[Subset]:
+    """The best two plain columns beside the `first` and a constant, of all pairs.
 
     Among many variables a true term is outshone by chance until its fellow joins it.
     """
-    plain = np.setdiff1d(np.flatnonzero(~subsets.curved), base)
+    straight = np.flatnonzero(~subsets.curved).tolist()
+    base = sorted({*first, *(k for k in straight if not subsets.shape(k).factors)})
+    plain = np.setdiff1d(straight, base)
     if len(plain) < 2:
         return []
     basis = np.linalg.qr(subsets.columns[base].T)[0]
