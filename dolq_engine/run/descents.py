@@ -26,7 +26,7 @@ WARM_UP = 2.0
 POLL = 0.1  # seconds
 
 
-class Workers(ExitStack[None]):
+class Workers(ExitStack):
     """They end with the block."""
 
     def __init__(self, settings: Settings, clock: Clock) -> None:
