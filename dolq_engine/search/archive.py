@@ -131,6 +131,10 @@ class Archive:
     def score(self, entry: Entry) -> float:
         return entry.evidence.total + entry.structure + self.penalty(entry.model)
 
+    def untied(self, entry: Entry) -> float:
+        """The score without what ties give back."""
+        return self.score(entry) + entry.evidence.refund
+
     def ranked(self, frame: Frame | None = None) -> list[Entry]:
         """The entries that are not forbidden, of one frame or of all."""
         scores = {e: self.score(e) for e in self._entries.values() if frame in (None, e.frame)}

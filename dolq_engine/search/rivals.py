@@ -46,7 +46,7 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
     So does another exact fit with shapes as plain: extra constants then prove nothing, because
     along one trajectory the states are functions of each other.
     """
-    bar = archive.score(best)
+    bar, untied = archive.score(best), archive.untied(best)
 
     def is_close(entry: Entry) -> bool:
         ours, theirs = best.model.named, entry.model.named
@@ -55,8 +55,7 @@ def rivals(archive: Archive, best: Entry, entries: Sequence[Entry]) -> list[Entr
         )
         if entry.model.structure == best.model.structure and not any(moved):
             return False
-        gap = archive.score(entry) - bar
-        if min(gap, gap + entry.evidence.refund - best.evidence.refund) < MARGIN:
+        if min(archive.score(entry) - bar, archive.untied(entry) - untied) < MARGIN:
             return True
         if best.frame.names.hearsay and _is_close_unaided(entry, best):
             return True

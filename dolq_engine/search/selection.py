@@ -204,12 +204,9 @@ class Selection:
                     values = entry.fit.values_for(fewer)
                     known = archive.add(fewer, self._frame, entry.fit.path, values)
                 # Among very many constants, what ties gain varies by more than a term costs.
-                if self._frame.is_wide and known and self._untied(known) < self._untied(entry):
+                if self._frame.is_wide and known and archive.untied(known) < archive.untied(entry):
                     archive.drop([entry])
         return None
-
-    def _untied(self, entry: Entry) -> float:
-        return self._archive.score(entry) + entry.evidence.refund
 
     def _take_limit(self, entry: Entry) -> bool:
         """Put in place of a model whose constants have run off the one that it has become."""
